@@ -23,8 +23,8 @@ from palm_compiler.evaluation.metrics import (
 )
 from palm_compiler.evaluation.plots import cumulative_curves
 from palm_compiler.evaluation.table import UNMEASURED, decimal, text_table
-from palm_compiler.fit.augment import apply, similarity
 from palm_compiler.fit.scenes import FRAMED_LENGTH, FRAMED_SIDE
+from palm_compiler.geometry import apply, similarity
 from palm_compiler.recipe import Recipe, load_recipe
 from palm_compiler.target import load_target
 from palm_compiler.train import train

@@ -9,6 +9,7 @@ import numpy as np
 from palm_compiler.data.photo import Hand
 from palm_compiler.evaluation.metrics import hand_axis
 from palm_compiler.evaluation.views import Scene, warp
+from palm_compiler.geometry import similarity
 
 # Sway at speed 1, in hand lengths, radians and log scale, and the frames that each sway takes.
 SHIFT, TURN, ZOOM = 0.1, 0.3, 0.12
@@ -37,10 +38,7 @@ def clip(
         x, y, turn, zoom = np.sin(phases + rates * index)
         axis = scale * np.exp(ZOOM * zoom + 1j * TURN * turn)
         origin = middle + SHIFT * scale * length * complex(x, y) - axis * pivot
-        matrix = np.array(
-            [[axis.real, -axis.imag, origin.real], [axis.imag, axis.real, origin.imag], [0, 0, 1]]
-        )
-        picture, moved = warp(image, bare, matrix, size)
+        picture, moved = warp(image, bare, similarity(axis, origin), size)
         yield noisy(picture, noise, rng), moved
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from palm_compiler.data.photo import POINTS, Hand
 from palm_compiler.evaluation.metrics import hand_axis
 from palm_compiler.evaluation.views import Scene, turn_matrix, warp, warp_whole
+from palm_compiler.geometry import similarity
 
 
 def grey(image: np.ndarray, hand: Hand | None) -> Scene:
@@ -32,8 +33,7 @@ def fingertips_cut(image: np.ndarray, hand: Hand | None, lost: float = 0.5) -> S
     assert hand is not None
     web, tip = hand.points[1:3].mean(), hand.points[POINTS.index("middle_tip")]
     top = max(round((tip + lost * (web - tip)).imag), 0)
-    shift = np.array([[1.0, 0, 0], [0, 1, -top], [0, 0, 1]])
-    return warp(image, hand, shift, (image.shape[1], image.shape[0] - top))
+    return warp(image, hand, similarity(1, -1j * top), (image.shape[1], image.shape[0] - top))
 
 
 def tilted(image: np.ndarray, hand: Hand | None, degrees: float = 30) -> Scene:
@@ -45,7 +45,7 @@ def tilted(image: np.ndarray, hand: Hand | None, degrees: float = 30) -> Scene:
     axis = turn_matrix(np.random.default_rng(int(image.sum())).uniform(0, 360))
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     lean = np.array([[1, 0, 0], [0, cos, 0], [0, sin / max(width, height), 1]])
-    centre = np.array([[1, 0, -width / 2], [0, 1, -height / 2], [0, 0, 1]])
+    centre = similarity(1, -complex(width, height) / 2)
     return warp_whole(image, hand, axis.T @ lean @ axis @ centre)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from pycocotools import mask as rle
 
 from palm_compiler.data.photo import Hand, Photo
+from palm_compiler.geometry import apply, similarity
 
 VIEWS = 8
 
@@ -27,30 +28,25 @@ def warp(image: np.ndarray, hand: Hand | None, matrix: np.ndarray, size: tuple[i
     canvas = move(image, rows, size, borderValue=cv2.mean(image))
     if hand is None:
         return canvas, None
-    x, y, w = matrix @ np.stack([hand.points.real, hand.points.imag, np.ones(len(hand.points))])
     outline = None
     if (mask := hand.mask()) is not None:
         outline = rle.encode(np.asfortranarray(move(mask, rows, size) > 127, np.uint8))
     side = _OTHER_SIDE[hand.side] if np.linalg.det(matrix) < 0 else hand.side
-    return canvas, replace(hand, points=x / w + 1j * (y / w), outline=outline, side=side)
+    return canvas, replace(hand, points=apply(matrix, hand.points), outline=outline, side=side)
 
 
 def warp_whole(image: np.ndarray, hand: Hand | None, matrix: np.ndarray) -> Scene:
     """`warp` onto the smallest canvas that holds the whole picture."""
     right, bottom = image.shape[1] - 1, image.shape[0] - 1
-    corners = matrix @ np.array([[0, right, right, 0], [0, 0, bottom, bottom], [1, 1, 1, 1]])
-    corners = (corners[:2] / corners[2]).round(6)
-    left, top = corners.min(axis=1)
-    width, height = np.ceil(np.ptp(corners, axis=1)).astype(int) + 1
-    shift = np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]])
-    return warp(image, hand, shift @ matrix, (int(width), int(height)))
+    corners = apply(matrix, np.array([0, right, complex(right, bottom), 1j * bottom])).round(6)
+    first = complex(corners.real.min(), corners.imag.min())
+    width, height = (int(np.ceil(np.ptp(along))) + 1 for along in (corners.real, corners.imag))
+    return warp(image, hand, similarity(1, -first) @ matrix, (width, height))
 
 
 def turn_matrix(degrees: float, mirrored: bool = False) -> np.ndarray:
     """3x3: mirror left to right, then turn clockwise about the origin."""
-    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    flip = -1 if mirrored else 1
-    return np.array([[flip * cos, -sin, 0], [flip * sin, cos, 0], [0, 0, 1]])
+    return similarity(np.exp(1j * np.radians(degrees))) @ np.diag([-1 if mirrored else 1, 1, 1])
 
 
 def view(photo: Photo, image: np.ndarray, hand: Hand | None, index: int) -> Scene:

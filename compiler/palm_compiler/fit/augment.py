@@ -6,6 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from palm_compiler.geometry import apply, similarity
+
 Size = tuple[int, int]
 _SWAP = 0.55  # share of pictures in which the hand is cut out and put on another background
 _GREY = 0.15
@@ -18,19 +20,6 @@ class Cutout(NamedTuple):
     mask: np.ndarray | None
     wrist: complex
     tip: complex
-
-
-def apply(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Complex points through a 3x3 homography."""
-    x, y, w = matrix @ np.stack((points.real, points.imag, np.ones(points.shape)))
-    return (x + 1j * y) / w
-
-
-def similarity(gain: complex, offset: complex = 0) -> np.ndarray:
-    """The 3x3 matrix of z -> gain * z + offset."""
-    return np.array(
-        [[gain.real, -gain.imag, offset.real], [gain.imag, gain.real, offset.imag], [0, 0, 1]]
-    )
 
 
 def random_tilt(rng: np.random.Generator, most: float) -> np.ndarray:

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from palm_compiler.data.photo import POINTS, Photo
+from palm_compiler.evaluation.metrics import hand_axis
 from palm_compiler.fit import mask_scenes, outline
 from palm_compiler.fit.mask_scenes import Scene
 from palm_compiler.fit.progress import progress
@@ -78,7 +79,7 @@ def _scenes(
     photos: list[Photo], grounds: list[np.ndarray], count: int, random: np.random.Generator
 ) -> Iterator[Scene]:
     """Large hands are drawn more often: their masks are finer, and they look like close-ups."""
-    lengths = [outline.hand_length(photo.hand) for photo in photos if photo.hand]
+    lengths = [abs(hand_axis(photo.hand)) for photo in photos if photo.hand]
     weights = np.minimum(lengths, mask_scenes.HAND_LENGTH) ** 1.5
     draws = random.multinomial(count, weights / weights.sum())
     for index in progress(np.flatnonzero(draws), "mask"):

@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 
 from palm_compiler.data.photo import Photo
+from palm_compiler.evaluation.metrics import hand_axis
 from palm_compiler.fit import augment
-from palm_compiler.fit.outline import hand_length
+from palm_compiler.geometry import apply, resized
 
 # A scene holds the hand at no more than this length in px, with this many lengths around it.
 HAND_LENGTH, SURROUND = 240, 0.2
@@ -33,17 +34,16 @@ def cut_out(photo: Photo) -> Scene:
     hand = photo.hand
     mask = hand.mask() if hand else None
     assert hand and mask is not None
-    length = hand_length(hand)
+    length = abs(hand_axis(hand))
     left, top, width, height = cv2.boundingRect(mask)
     room = round(SURROUND * length) + 1
     x, y = max(left - room, 0), max(top - room, 0)
     box = np.s_[y : top + height + room, x : left + width + room]
     scale = min(HAND_LENGTH / length, 1.5)
     method = cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
-    image = cv2.resize(photo.pixels()[box], None, None, scale, scale, method)
-    mask = cv2.resize(mask[box], None, None, scale, scale, method)
-    points = (hand.points - complex(x, y) + (0.5 + 0.5j)) * scale - (0.5 + 0.5j)
-    return Scene(image, mask, points, length * scale)
+    image, into = resized(photo.pixels()[box], scale, method)
+    mask = resized(mask[box], scale, method)[0]
+    return Scene(image, mask, apply(into, hand.points - complex(x, y)), length * scale)
 
 
 def varied(scene: Scene, grounds: list[np.ndarray], random: np.random.Generator) -> Scene:

@@ -6,8 +6,10 @@ import cv2
 import numpy as np
 
 from palm_compiler.data.photo import POINTS, Hand
-from palm_compiler.fit.augment import apply, random_tilt
+from palm_compiler.evaluation.metrics import hand_axis
+from palm_compiler.fit.augment import random_tilt
 from palm_compiler.fitted import Regressor
+from palm_compiler.geometry import apply
 from palm_runtime.errors import OptionError
 from palm_runtime.mask_view import Pose
 
@@ -42,15 +44,11 @@ def gaussian(random: np.random.Generator, count: int) -> np.ndarray:
     return random.standard_normal(2 * count).view(complex)
 
 
-def hand_length(hand: Hand) -> float:
-    return float(abs(hand.points[POINTS.index("middle_tip")] - hand.points[POINTS.index("wrist")]))
-
-
 def is_traceable(hand: Hand | None, columns: list[int]) -> bool:
     """It has a mask, a size, the points that cut the outline, and those in `columns` of POINTS."""
     if hand is None or hand.outline is None:
         return False
-    return bool(np.isfinite(hand.points[ANCHORS + columns]).all()) and hand_length(hand) > 1
+    return bool(np.isfinite(hand.points[ANCHORS + columns]).all()) and abs(hand_axis(hand)) > 1
 
 
 def point_errors(names: tuple[str, ...], random: np.random.Generator) -> np.ndarray:

@@ -9,9 +9,10 @@ import numpy as np
 
 from palm_compiler.data.photo import POINTS, Hand, Photo
 from palm_compiler.fit import augment
-from palm_compiler.fit.augment import Cutout, similarity
+from palm_compiler.fit.augment import Cutout
 from palm_compiler.fit.progress import progress
 from palm_compiler.fit.shapes import Labelled
+from palm_compiler.geometry import apply, similarity
 from palm_runtime.cascade import Hands, picture_pose
 from palm_runtime.frame import Frame
 from palm_runtime.schema import Range
@@ -86,7 +87,7 @@ def hand_scenes(
                 picture, matrix = _framed(cutout, mirrored, rng)
             else:
                 picture, matrix = _placed(cutout, pool, recipe.tilt, rng)
-            moved = augment.apply(matrix @ into, shape).astype(np.complex64)
+            moved = apply(matrix @ into, shape).astype(np.complex64)
             flipped = mirrored != (np.linalg.det(matrix) < 0)
             frame = _frame(picture)
             scenes.append(Scene(frame, moved.conj() if flipped else moved, flipped, photo.hand))
@@ -139,7 +140,7 @@ def _cutout(photo: Photo, hand: Hand, longest: float) -> tuple[Cutout, np.ndarra
     factor = longest / abs(ends[1] - ends[0])
     picture, into = _shrunk(photo.pixels(), factor)
     mask = hand.mask()
-    wrist, tip = augment.apply(into, ends)
+    wrist, tip = apply(into, ends)
     return Cutout(picture, None if mask is None else _shrunk(mask, factor)[0], wrist, tip), into
 
 
