@@ -21,7 +21,10 @@ from palm_compiler.data.masks import encode_mask
 from palm_compiler.data.photo import POINTS, Hand, Photo
 from palm_compiler.data.split import split
 from palm_compiler.evaluation.metrics import mask_scores, valley_error
+from palm_compiler.recipe import load_recipe
 from palm_compiler.resume import Steps
+from palm_compiler.train import train
+from palm_runtime import OptionError
 from palm_runtime.images import write_image
 
 
@@ -61,10 +64,10 @@ def test_the_split_keeps_people_and_copies_together():
     photos = [photo(f"p{i}.jpg", "people", str(i % 20)) for i in range(200)]
     photos += [photo(f"{i % 50}_jpg.rf.{i:x}.jpg", "roboflow") for i in range(150)]
     photos += [photo(f"s{i}.jpg", "one person", "x") for i in range(30)]
-    train, validation = split(photos)
+    training, validation = split(photos)
     assert [p.source for p in validation] == ["people"] * 20 + ["roboflow"] * 18
     families = [
-        {p.group or p.path.name.split(".")[0] for p in side} for side in (train, validation)
+        {p.group or p.path.name.split(".")[0] for p in side} for side in (training, validation)
     ]
     assert not families[0] & families[1]
     assert split(photos[::-1])[1] == validation[::-1]
@@ -103,18 +106,18 @@ def test_a_rare_wrong_label_is_left_out_by_name(photos, tmp_path, monkeypatch):
         check.checked_split([tmp_path])
     monkeypatch.setattr(check, "TOLERATED", 0.1)
     said = []
-    train, validation = check.checked_split([tmp_path], say=said.append)
-    assert {p.path for p in train + validation} == {p.path for p in photos[1:]}
+    training, validation = check.checked_split([tmp_path], say=said.append)
+    assert {p.path for p in training + validation} == {p.path for p in photos[1:]}
     assert photos[0].path.name in said[0]
 
 
 def test_a_copy_of_a_training_photo_does_not_validate(photos, tmp_path):
-    train, validation = split(photos)
-    shutil.copy(train[0].path, validation[0].path)
+    training, validation = split(photos)
+    shutil.copy(training[0].path, validation[0].path)
     said = []
     kept = check.checked_split([tmp_path, tmp_path], say=said.append)[1]
     assert [p.path for p in kept] == [p.path for p in validation[1:]]
-    assert f"{validation[0].path}: duplicates {train[0].path}" in said[0]
+    assert f"{validation[0].path}: duplicates {training[0].path}" in said[0]
 
 
 def test_one_persons_photos_still_get_a_validation(photos, tmp_path):
@@ -125,8 +128,8 @@ def test_one_persons_photos_still_get_a_validation(photos, tmp_path):
 
 
 def test_the_training_set_passes_its_checks(data):
-    train, validation = check.checked_split([data / "train"])
-    assert len(train) + len(validation) > 0.99 * len(load_photos([data / "train"]))
+    training, validation = check.checked_split([data / "train"])
+    assert len(training) + len(validation) > 0.99 * len(load_photos([data / "train"]))
 
 
 def test_the_fingerprint_sees_pictures_and_labels_but_not_folders(drawn, photos):
@@ -190,6 +193,19 @@ def test_drafts_read_back_and_are_never_overwritten(tmp_path, capsys, form):
     assert "5 had labels already" in output.out
     assert all(file.read_text() == text for file, text in corrected.items())
     assert len(load_photos([folder])) == 5
+
+
+def test_parts_that_cannot_be_borrowed_are_refused_before_any_training(photos):
+    model, recipe = load_checkpoint("default"), load_recipe()
+    maskless = replace(model, spec=replace(model.spec, mask=None))
+    other = replace(recipe, cascade=replace(recipe.cascade, follow_from=0))
+    for wanted, start, cause in [
+        (recipe, maskless, r"has no \[mask\]"),
+        (other, model, r"has another \[cascade\]"),
+        (other, None, "add 20 photos without a hand"),
+    ]:
+        with pytest.raises(OptionError, match=cause):
+            train(wanted, photos, start, steps=lambda name, fit: pytest.fail(name))
 
 
 def test_steps_resume_only_the_same_build(tmp_path):

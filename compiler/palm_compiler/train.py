@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from palm_compiler.checkpoint import load_checkpoint
+from palm_compiler.borrow import Loan, choose_loan, with_posture_tests
 from palm_compiler.data.drawn import write_drawn_set
 from palm_compiler.data.fingerprint import fingerprint
 from palm_compiler.data.photo import Photo
@@ -25,14 +25,12 @@ from palm_compiler.fit.shapes import labelled_shapes
 from palm_compiler.fitted import Checkpoint, Fitted, Regressor, Templates
 from palm_compiler.recipe import Recipe
 from palm_runtime.cascade import Cascade
-from palm_runtime.errors import OptionError
 from palm_runtime.frame import Frame
 from palm_runtime.spec import ModelSpec
 
 Steps = Callable[[str, Callable[[], Checkpoint]], Checkpoint]
-FEWEST_HAND_FREE = 20  # photos without an open hand, to fit a search and a verifier
 _DRAWN_SEEDS = 1000  # apart from those of golden cases and tests
-_PARTS = ("search", "judge", "quality", "mask", "segmenter")
+_PARTS = ("cascade", "search", "judge", "quality", "mask", "segmenter")
 
 
 def train(
@@ -47,49 +45,32 @@ def train(
     With `start_from`, its cascade is adapted and its other parts are kept. `steps(name, fit)`
     may return a stored result instead of calling `fit`. The result is the same either way.
     """
-    wanted = [part for part in _PARTS if part == "quality" or getattr(recipe, part)]
-    donor, borrowed = start_from, []
-    if start_from:
-        borrowed = [part for part in wanted if part != "quality"]
-        say(f"Adapting the cascade; keeping the starting model's {', '.join(borrowed)}.")
-    elif recipe.search and sum(photo.hand is None for photo in photos) < FEWEST_HAND_FREE:
-        donor = load_checkpoint("default")
-        borrowed = [part for part in wanted if part in ("search", "judge")]
-        say(
-            f"Fewer than {FEWEST_HAND_FREE} photos show no hand, so the built-in model supplies "
-            f"the {' and the '.join(borrowed).replace('judge', 'verifier')}."
-        )
+    loan = choose_loan(recipe, photos, start_from, say)
     with TemporaryDirectory() as folder:
-        drawn = 0 if donor else recipe.scenes.drawn
+        drawn = 0 if loan else recipe.scenes.drawn
         extra = write_drawn_set(Path(folder), drawn, recipe.seed + _DRAWN_SEEDS) if drawn else []
-        training = _Training(recipe, photos, extra, donor, adapt=start_from is not None)
-        for part in ["cascade", *wanted]:
-            fit = getattr(training, f"fit_{part}")
-            if part in borrowed:
-                training.borrow(part)
-            else:
+        training = _Training(recipe, photos, extra, loan)
+        for part in _PARTS:
+            if loan and part in loan.parts:
+                training.result = loan.lend(part, training.result)
+            elif part == "quality" or getattr(recipe, part):
+                fit = getattr(training, f"fit_{part}")
                 training.result = steps(part, fit) if steps else fit()
-    training.borrow_posture(say)
-    return training.result
+    return with_posture_tests(training.result, say)
 
 
 class _Training:
     """Each `fit_` method returns `result` with one more part. Scenes are made when first needed."""
 
     def __init__(
-        self,
-        recipe: Recipe,
-        photos: Sequence[Photo],
-        drawn: Sequence[Photo],
-        donor: Checkpoint | None,
-        adapt: bool,
+        self, recipe: Recipe, photos: Sequence[Photo], drawn: Sequence[Photo], loan: Loan | None
     ) -> None:
-        self.recipe, self.photos, self.donor, self.adapt = recipe, photos, donor, adapt
+        self.recipe, self.photos = recipe, photos
+        self.prior = _stages(loan.donor) if loan and loan.adapt else None
         mean = None
-        if donor:
-            if donor.spec.cascade.points != recipe.cascade.points:
-                raise OptionError("cascade.points must be those of the model that supplies parts")
-            mean = Cascade(donor.spec.cascade).mean
+        if loan:
+            loan.check(recipe)
+            mean = Cascade(loan.donor.spec.cascade).mean
         self.hands, mean = labelled_shapes([*photos, *drawn], recipe.cascade.points, mean)
         if not recipe.cascade.aligned:
             mean = scenes.framed_mean(self.scenes)
@@ -115,13 +96,8 @@ class _Training:
         return scenes.empty_scenes(self.photos, self.pool, self.recipe.scenes, self.rng("empty"))
 
     def fit_cascade(self) -> Checkpoint:
-        prior = None
-        if self.donor and self.adapt:
-            if self.donor.spec.cascade.stages != self.cascade.spec.stages:
-                raise OptionError("--start-from needs the recipe that its checkpoint was built by")
-            prior = _stages(self.donor)
         stages = fit_cascade(
-            self.scenes, self.cascade, self.recipe.cascade, self.rng("cascade"), prior
+            self.scenes, self.cascade, self.recipe.cascade, self.rng("cascade"), self.prior
         )
         return self._with(dict(zip(self.cascade.spec.graphs(), stages, strict=True)))
 
@@ -160,44 +136,6 @@ class _Training:
         assert self.recipe.segmenter
         spec, models = fit_segmenter(self.photos, self.recipe.segmenter, self.recipe.seed)
         return self._with(models, segmenter=spec)
-
-    def borrow(self, part: str) -> None:
-        assert self.donor
-        spec = getattr(self.donor.spec, part)
-        if part == "judge" and not self._reads_like(self.donor):
-            raise OptionError(
-                "the built-in verifier only fits the default recipe's looks; use those, or add "
-                f"{FEWEST_HAND_FREE} photos without a hand"
-            )
-        self._adopt(self.donor, **{part: spec})
-
-    def borrow_posture(self, say: Callable[[str], None]) -> None:
-        """Without these two tests a back or a closed hand would pass as a usable palm."""
-        judge = self.result.spec.judge
-        if judge is None or judge.complete:
-            return
-        missing = {"backs of hands": judge.back, "closed fingers": judge.together}
-        what = " or ".join(name for name, fitted in missing.items() if not fitted)
-        built_in = load_checkpoint("default")
-        if not self._reads_like(built_in):
-            say(
-                f"The labels show too few {what}, and the built-in tests only fit the default "
-                "recipe's points and looks, so every result will be `unverified`."
-            )
-            return
-        say(f"The labels show too few {what}, so the built-in model supplies that test.")
-        self._adopt(built_in, judge=replace(judge, back=True, together=True))
-
-    def _reads_like(self, other: Checkpoint) -> bool:
-        """Whether the other model's gates and judges would get the features that they know."""
-        ours, theirs = self.cascade.spec, other.spec.cascade
-        keys = "points", "stages", "follow_from"
-        return all(getattr(ours, key) == getattr(theirs, key) for key in keys)
-
-    def _adopt(self, donor: Checkpoint, **parts: Any) -> None:
-        result = self._with({}, **parts)
-        models = donor.models | result.models
-        self.result = replace(result, models={name: models[name] for name in result.spec.graphs()})
 
     def _with(self, models: dict[str, Fitted], **parts: Any) -> Checkpoint:
         spec = replace(self.result.spec, **parts)

@@ -1,0 +1,107 @@
+"""Takes from another checkpoint the parts that a build does not fit itself."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from palm_compiler.checkpoint import load_checkpoint
+from palm_compiler.data.photo import Photo
+from palm_compiler.fitted import Checkpoint
+from palm_compiler.recipe import Recipe
+from palm_runtime.cascade import Cascade, CascadeSpec
+from palm_runtime.errors import OptionError
+
+FEWEST_HAND_FREE = 20  # photos without an open hand, to fit a search and a verifier
+
+
+class Loan(NamedTuple):
+    """The `parts` that `donor` supplies. If `adapt`, the cascade starts from the donor's."""
+
+    donor: Checkpoint
+    parts: list[str]
+    adapt: bool
+
+    def check(self, recipe: Recipe) -> None:
+        """Refuse a recipe that these parts do not fit."""
+        if self.adapt:
+            lacking = [part for part in self.parts if getattr(self.donor.spec, part) is None]
+            if lacking or not self._fits(recipe):
+                cause = f"has no [{lacking[0]}]" if lacking else "has another [cascade]"
+                raise OptionError(
+                    f"--start-from needs the recipe that its checkpoint was built by, which {cause}"
+                )
+        elif not self._fits(recipe):
+            raise OptionError(
+                "the built-in search and verifier only fit the default recipe's points and looks; "
+                f"use those, or add {FEWEST_HAND_FREE} photos without a hand"
+            )
+
+    def lend(self, part: str, result: Checkpoint) -> Checkpoint:
+        """`result` with the donor's `part`."""
+        return _adopt(result, self.donor, **{part: getattr(self.donor.spec, part)})
+
+    def _fits(self, recipe: Recipe) -> bool:
+        theirs = self.donor.spec.cascade
+        if recipe.cascade.points != theirs.points:
+            return False
+        ours = recipe.cascade.spec(Cascade(theirs).mean)
+        if "judge" in self.parts:
+            return _reads_like(ours, theirs)
+        return ours.stages == theirs.stages or not self.adapt
+
+
+def choose_loan(
+    recipe: Recipe,
+    photos: Sequence[Photo],
+    start_from: Checkpoint | None,
+    say: Callable[[str], None],
+) -> Loan | None:
+    """All but the cascade of `start_from`; else what `photos` cannot train, from the built-in."""
+    if start_from:
+        parts = [part for part in ("search", "judge", "mask", "segmenter") if getattr(recipe, part)]
+        kept = f"; keeping the starting model's {_listed(parts)}" if parts else ""
+        say(f"Adapting the cascade{kept}.")
+        return Loan(start_from, parts, adapt=True)
+    if recipe.search and sum(photo.hand is None for photo in photos) < FEWEST_HAND_FREE:
+        parts = ["search", "judge"] if recipe.judge else ["search"]
+        say(
+            f"Fewer than {FEWEST_HAND_FREE} photos show no hand, so the built-in model supplies "
+            f"the {_listed(parts)}."
+        )
+        return Loan(load_checkpoint("default"), parts, adapt=False)
+    return None
+
+
+def with_posture_tests(result: Checkpoint, say: Callable[[str], None]) -> Checkpoint:
+    """Without these two tests a back or a closed hand would pass as a usable palm."""
+    judge = result.spec.judge
+    if judge is None or judge.complete:
+        return result
+    missing = {"backs of hands": judge.back, "closed fingers": judge.together}
+    what = " or ".join(name for name, fitted in missing.items() if not fitted)
+    built_in = load_checkpoint("default")
+    if not _reads_like(result.spec.cascade, built_in.spec.cascade):
+        say(
+            f"The labels show too few {what}, and the built-in tests only fit the default "
+            "recipe's points and looks, so every result will be `unverified`."
+        )
+        return result
+    say(f"The labels show too few {what}, so the built-in model supplies that test.")
+    return _adopt(result, built_in, judge=replace(judge, back=True, together=True))
+
+
+def _reads_like(ours: CascadeSpec, theirs: CascadeSpec) -> bool:
+    """Whether the other model's gates and judges would get the features that they know."""
+    keys = "points", "stages", "follow_from"
+    return all(getattr(ours, key) == getattr(theirs, key) for key in keys)
+
+
+def _adopt(result: Checkpoint, donor: Checkpoint, **parts: Any) -> Checkpoint:
+    """`result` with these parts in its spec, and the donor's models for those that it lacks."""
+    spec, models = replace(result.spec, **parts), donor.models | result.models
+    return replace(result, spec=spec, models={name: models[name] for name in spec.graphs()})
+
+
+def _listed(parts: list[str]) -> str:
+    *most, last = (part.replace("judge", "verifier") for part in parts)
+    return f"{', '.join(most)} and {last}" if most else last
