@@ -5,9 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from palm_runtime.draw import advice
 from palm_runtime.images import Image
-from palm_runtime.result import Palm, Problem
+from palm_runtime.result import Palm, Problem, advice
 from palm_runtime.tracker import Tracker
 
 STEADY_FRAMES = 8

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from palm_runtime.frame import Frame
-from palm_runtime.result import Palm
+from palm_runtime.result import Palm, summary
 
 LONGEST_SIDE = 1280
 GOOD, BAD, VALLEY, OUTLINE = (80, 220, 60), (40, 90, 255), (0, 230, 255), (255, 200, 0)
@@ -39,15 +39,3 @@ def overlay(frame: Frame, palm: Palm, caption: str | None = None) -> np.ndarray:
             write(name, x + 6 * unit, y - 6 * unit, VALLEY)
     write(summary(palm) if caption is None else caption, 10 * unit, 24 * unit, colour)
     return picture
-
-
-def summary(palm: Palm) -> str:
-    """Such as "left palm, usable" or "right hand, too_far, too_dark"."""
-    if palm.usable:
-        return f"{palm.side} palm, usable"
-    return ", ".join([f"{palm.side} hand"] * palm.found + list(palm.problems))
-
-
-def advice(palm: Palm) -> str:
-    """The hint for a result that has problems. Where no hand shows, bad light comes first."""
-    return palm.problems[0 if palm.found else -1].hint

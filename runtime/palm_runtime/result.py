@@ -1,4 +1,4 @@
-"""The one result type."""
+"""The one result type, and its wording for people."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -65,3 +65,15 @@ class Palm:
     def usable(self) -> bool:
         """Found, with no problem: fit to hand to a matcher."""
         return self.found and not self.problems
+
+
+def summary(palm: Palm) -> str:
+    """Such as "left palm, usable" or "right hand, too_far, too_dark"."""
+    if palm.usable:
+        return f"{palm.side} palm, usable"
+    return ", ".join([f"{palm.side} hand"] * palm.found + list(palm.problems))
+
+
+def advice(palm: Palm) -> str:
+    """The hint for a result that has problems. Where no hand shows, bad light comes first."""
+    return palm.problems[0 if palm.found else -1].hint

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+import cv2
+
 from palm_runtime.errors import OptionError, PalmError
 
 COMMANDS = {
@@ -19,6 +21,7 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 1 a check failed or some input was unreadable, 2 wrong usage."""
+    cv2.setNumThreads(1)  # the pictures that OpenCV gets are too small to share out
     return dispatch("palm-run", __name__, COMMANDS, argv)
 
 

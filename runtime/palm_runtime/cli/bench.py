@@ -4,11 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-import cv2
-
 from palm_runtime.bench import bench
 from palm_runtime.cli import COMMANDS
-from palm_runtime.cli.device import add_device_options
+from palm_runtime.cli.options import add_device_options
 from palm_runtime.report import Bench
 
 
@@ -22,7 +20,6 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    cv2.setNumThreads(1)
     report = bench(args.bundle, args.photo, args.calls, args.threads, args.providers)
     if args.out:
         report.save(args.out)

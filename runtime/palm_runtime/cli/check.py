@@ -4,12 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-import cv2
-
 from palm_runtime.bundle import read_bundle
 from palm_runtime.check import check
 from palm_runtime.cli import COMMANDS, printable
-from palm_runtime.cli.device import add_device_options
+from palm_runtime.cli.options import add_device_options
 from palm_runtime.engine import OnnxEngine
 from palm_runtime.errors import OptionError
 
@@ -31,7 +29,6 @@ def add_parser(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.photos and not args.out:
         raise OptionError("--photos only adds to the report; name its file with -o")
-    cv2.setNumThreads(1)
     bundle = read_bundle(args.bundle)
     report = check(bundle, OnnxEngine(bundle.graphs, args.threads, args.providers), args.photos)
     if args.out:

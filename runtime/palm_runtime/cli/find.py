@@ -7,9 +7,8 @@ from palm_runtime.batch import Picture
 from palm_runtime.cli import COMMANDS
 from palm_runtime.cli.options import add_finder_options, make_finder
 from palm_runtime.cli.photos import add_photo_options, print_each
-from palm_runtime.draw import advice, summary
 from palm_runtime.images import as_frame
-from palm_runtime.result import Palm
+from palm_runtime.result import Palm, advice, summary
 from palm_runtime.saving import record, save
 
 

@@ -1,10 +1,8 @@
-"""The options that every command which finds palms shares."""
+"""The options that several commands share."""
 
 import argparse
 from pathlib import Path
 from typing import get_args
-
-import cv2
 
 from palm_runtime.finder import PalmFinder
 from palm_runtime.roi import Geometry
@@ -25,7 +23,21 @@ def add_finder_options(parser: argparse.ArgumentParser) -> None:
 
 
 def make_finder(args: argparse.Namespace) -> PalmFinder:
-    cv2.setNumThreads(1)  # the pictures that OpenCV gets are too small to share out
     return PalmFinder(
         args.bundle, roi_size=args.roi_size, roi_geometry=args.roi_geometry, min_hand=args.min_hand
+    )
+
+
+def add_device_options(parser: argparse.ArgumentParser) -> None:
+    """Those of `check` and `bench`."""
+    add = parser.add_argument
+    add("bundle", nargs="?", type=Path, metavar="B", help="a .palm file (default: the built-in)")
+    add("-o", "--out", type=Path, metavar="FILE", help="write a JSON report")
+    add("--threads", type=int, default=1, metavar="N", help="onnxruntime's threads (default: 1)")
+    add(
+        "--provider",
+        action="append",
+        dest="providers",
+        metavar="NAME",
+        help="an onnxruntime execution provider; repeat it for several (default: the CPU)",
     )

@@ -23,7 +23,6 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    cv2.setNumThreads(1)
     finder = PalmFinder(args.bundle)
     if finder.spec.segmenter is None:
         raise BundleError(f"{args.bundle}: has no segmenter; add [segmenter] to its recipe")

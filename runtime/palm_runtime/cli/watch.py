@@ -6,8 +6,8 @@ from typing import Any
 
 from palm_runtime.cli import COMMANDS, printable
 from palm_runtime.cli.options import add_finder_options, make_finder
-from palm_runtime.draw import summary
 from palm_runtime.images import write_image
+from palm_runtime.result import summary
 from palm_runtime.watching import watch
 
 
