@@ -81,6 +81,14 @@ def test_outputs_never_overwrite_each_other_or_become_inputs(image, tmp_path, ca
         assert len({name.lower() for name in names(out)}) == 10
 
 
+def test_outputs_beside_their_photos_do_not_become_inputs(image, tmp_path, capsys):
+    write_image(tmp_path / "deeper/x.jpg", image)
+    for _ in range(2):
+        assert main(["segment", str(tmp_path), "--out", str(tmp_path)]) == 0
+        status, lines, _ = run(capsys, tmp_path, "--out", tmp_path, "--mask")
+        assert (status, len(lines.splitlines()), len(names(tmp_path))) == (0, 2, 5)
+
+
 def test_a_missing_path_and_an_empty_folder_are_errors(tmp_path, capsys):
     status, lines, errors = run(capsys, tmp_path, tmp_path / "gone\x1b[2J.jpg")
     assert (status, lines) == (1, "") and "\x1b" not in errors
@@ -96,11 +104,8 @@ def test_wrong_usage_is_status_2(capsys):
 
 def test_a_batch_keeps_its_order_and_stays_just_ahead(monkeypatch):
     monkeypatch.setattr("os.cpu_count", lambda: 2)
-    pictures, started, pair = (
-        list_pictures(Path(f"{i}.jpg") for i in range(60)),
-        [],
-        threading.Barrier(2),
-    )
+    pictures = list_pictures(Path(f"{i}.jpg") for i in range(60))
+    started, pair = [], threading.Barrier(2)
 
     def work(picture: Picture):
         started.append(picture)

@@ -13,6 +13,8 @@ T = TypeVar("T")
 MAX_WORKERS = 4  # each holds one decoded picture
 # Phones save these too: they get an error each rather than silence.
 _LISTED = SUFFIXES | {".heic", ".heif", ".avif"}
+# What palm-run writes for a photo.
+_OUTPUTS = (".roi.png", ".mask.png", ".overlay.jpg", ".segment.png")
 
 
 class Picture(NamedTuple):
@@ -24,7 +26,10 @@ class Picture(NamedTuple):
 
 
 def list_pictures(paths: Iterable[Path], skip: Path | None = None) -> list[Picture]:
-    """Each file, and the pictures below each folder, less hidden ones and the folder `skip`."""
+    """Each file, and the pictures below each folder, less hidden ones and earlier outputs.
+
+    `skip` is the output folder. If it is itself given, only the outputs in it are left out.
+    """
     pictures, taken = [], dict[str, int]()
     for given in paths:
         # os.path.isdir, unlike Path.is_dir, does not raise on an impossible name.
@@ -42,6 +47,7 @@ def list_pictures(paths: Iterable[Path], skip: Path | None = None) -> list[Pictu
 def _walk(top: Path, skip: Path | None) -> list[Picture]:
     found: list[Picture] = []
     skipped = skip and skip.resolve()
+    outputs = _OUTPUTS if top.resolve() == skipped else ()
 
     def refuse(path: Path, reason: str) -> None:
         found.append(Picture(path, Path(path.name), ImageError(f"{path}: {reason}")))
@@ -54,7 +60,7 @@ def _walk(top: Path, skip: Path | None) -> list[Picture]:
             name for name in folders if name[0] != "." and Path(folder, name).resolve() != skipped
         )
         for path in (Path(folder, name) for name in sorted(files) if name[0] != "."):
-            if path.suffix.lower() in _LISTED:
+            if path.suffix.lower() in _LISTED and not path.name.endswith(outputs):
                 found.append(Picture(path, path.relative_to(top)))
     if not found:
         refuse(top, f"no pictures in this folder; expected {', '.join(sorted(SUFFIXES))}")
