@@ -117,7 +117,8 @@ def test_huge_pictures_are_refused_before_decoding(decodes):
         ("missing.jpg", "missing.jpg: cannot be read .No such file"),
         ("nul\0.jpg", "cannot be read"),
         (".", "not a file"),
-        (None, "not NoneType"),
+        (None, "is None; check that the camera"),
+        (7, "not int"),
     ],
 )
 def test_unreadable_input_names_its_cause(source, message):
@@ -131,7 +132,7 @@ def test_arrays_that_are_no_picture_are_refused(shape):
         as_frame(np.zeros(shape, np.uint8))
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=200)
 @given(st.sampled_from(SUFFIXES), st.integers(0, 200), st.integers(0, 255))
 def test_a_damaged_header_gives_a_picture_or_a_named_error(suffix, at, value):
     data = bytearray(encoded(suffix))

@@ -81,6 +81,7 @@ def test_ctrl_c_keeps_the_video_so_far(frames, monkeypatch, tmp_path, capsys):
     ("arguments", "status", "message"),
     [
         (["gone.mp4"], 1, "gone.mp4: no such file"),
+        (["."], 1, ".: a folder"),
         (["some://address"], 1, "no such file"),
         (["text.mp4", "--video", "v.mp4"], 1, "text.mp4: this video gives no frames"),
         (["text.mp4", "--video", "v.gif"], 2, ".mp4 or .avi"),

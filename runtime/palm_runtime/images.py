@@ -109,6 +109,8 @@ def _open(source: Encoded) -> tuple[bytes, str, Size]:
         data, name = bytes(source), "image bytes"
     elif isinstance(source, str | os.PathLike):
         data, name = _read(Path(source)), os.fspath(source)
+    elif source is None:
+        raise ImageError("the picture is None; check that the camera or file gave OpenCV one")
     else:
         raise ImageError(
             f"expected a uint8 array, a path, encoded bytes or a Frame, not {type(source).__name__}"

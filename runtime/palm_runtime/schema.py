@@ -1,10 +1,12 @@
 """Parsed JSON or TOML to frozen dataclasses, with every key, type and range checked."""
 
 import dataclasses
-import math
+from collections.abc import Iterable
 from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
 
 from palm_runtime.errors import OptionError
 
@@ -21,16 +23,16 @@ class Range:
 
 def parse(kind: type[T] | Any, data: Any, where: str = "") -> T:
     """Build the dataclass `kind`, or raise an OptionError that names the key, after `where`."""
-    return _value(kind, data, where)
+    return _value(kind, data.item() if isinstance(data, np.generic) else data, where)
 
 
-def suggest(word: str, choices: Any) -> str:
+def suggest(word: str, choices: Iterable[object]) -> str:
     """The end of an error message: the nearest of `choices`, or all of them."""
     import difflib  # only errors need it, and start-up time counts
 
-    choices = [str(choice) for choice in choices]
-    near = difflib.get_close_matches(word, choices, n=1)
-    return f"did you mean {near[0]!r}?" if near else f"expected one of {', '.join(choices)}"
+    names = [str(choice) for choice in choices]
+    near = difflib.get_close_matches(word, names, n=1)
+    return f"did you mean {near[0]!r}?" if near else f"expected one of {', '.join(names)}"
 
 
 def _value(kind: Any, data: Any, key: str) -> Any:
@@ -60,8 +62,7 @@ def _value(kind: Any, data: Any, key: str) -> Any:
     if dataclasses.is_dataclass(kind):
         return _table(kind, data, key)
     if kind is float:
-        finite = type(data) in (int, float) and abs(data) < 1e30 and math.isfinite(data)
-        _expect(finite, "a number", data, key)
+        _expect(type(data) in (int, float) and abs(data) < 1e30, "a number", data, key)
         return float(data)
     _expect(type(data) is kind, _NAMES[kind], data, key)
     return data

@@ -20,13 +20,14 @@ class Video:
     def __init__(self, source: str) -> None:
         self.source, path = source, Path(source)
         try:
-            is_file, is_device = path.is_file(), path.is_char_device()
+            is_file, is_device, is_folder = path.is_file(), path.is_char_device(), path.is_dir()
         except OSError:
-            is_file = is_device = False
+            is_file = is_device = is_folder = False
         is_number = not is_file and source.isdecimal() and len(source) < 4
         # OpenCV would also open URLs; an absolute path cannot be taken for one.
         if not (is_file or is_device or is_number):
-            raise ImageError(f"{source}: no such file; give a video file or a camera's number")
+            cause = "a folder" if is_folder else "no such file"
+            raise ImageError(f"{source}: {cause}; give a video file or a camera's number")
         self.is_camera = not is_file
         self._stream = cv2.VideoCapture(int(source) if is_number else str(path.absolute()))
         rate = self._stream.get(cv2.CAP_PROP_FPS)
