@@ -25,7 +25,7 @@ def install(everything: bool) -> None:
     print(f"Installing palmedge in {VENV}", file=sys.stderr)
     if not shutil.which("pip", path=SCRIPTS):
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    pip = [SCRIPTS / "python", "-m", "pip", "install", "-q", "--disable-pip-version-check"]
+    pip = [str(SCRIPTS / "python"), "-m", "pip", "install", "-q", "--disable-pip-version-check"]
     if subprocess.call([*pip, "-e", ".[test]" if everything else "."], cwd=ROOT, stdout=sys.stderr):
         sys.exit("dev.py: pip could not install palmedge; its reason is above")
     stamps[-1].write_bytes(settings)
@@ -35,6 +35,8 @@ def main(command: list[str]) -> int:
     if not command or command[0].startswith("-"):
         print(__doc__, file=sys.stderr)
         return 2
+    if sys.hexversion < 0x030B0000:  # pip would refuse too, but leave this Python in .venv
+        sys.exit("dev.py: palmedge needs Python 3.11 or later; run this with one")
     install(everything=command[0] != "palm-run")
     os.environ["PATH"] = f"{SCRIPTS}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
     program = shutil.which(command[0])

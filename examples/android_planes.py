@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from palm_runtime import Frame, PalmFinder
+from palm_runtime.images import read_image
 
 
 class Plane(NamedTuple):
@@ -43,8 +44,9 @@ def sensor_planes(picture: np.ndarray) -> list[Plane]:
     return [Plane(luma, stride, 1), Plane(vu[1:], stride, 2), Plane(vu[:-1], stride, 2)]
 
 
-(photo,) = sys.argv[1:]
-sideways = cv2.rotate(cv2.imread(photo), cv2.ROTATE_90_COUNTERCLOCKWISE)
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+sideways = cv2.rotate(read_image(sys.argv[1]), cv2.ROTATE_90_COUNTERCLOCKWISE)
 tracker = PalmFinder().tracker()
 palm = tracker.update(to_frame(sensor_planes(sideways), sideways.shape[1::-1], 90))
 if not palm.usable:

@@ -33,6 +33,8 @@ def distance(enrolled: np.ndarray, new: np.ndarray) -> float:
     return float(angles.mean(axis=(2, 3)).min())
 
 
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
 finder = PalmFinder()
 palms = [finder.find(photo) for photo in sys.argv[1:]]
 for photo, palm in zip(sys.argv[1:], palms, strict=True):

@@ -1,4 +1,4 @@
-"""Capture from a Raspberry Pi camera, which OpenCV cannot open: raspberry_pi.py ROI.png"""
+"""Capture from a Raspberry Pi camera: python examples/raspberry_pi.py ROI.png"""
 
 import sys
 
@@ -7,7 +7,9 @@ from picamera2 import Picamera2
 
 from palm_runtime import Frame, PalmFinder
 
-(out,) = sys.argv[1:]
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+out = sys.argv[1]
 capture, palm = PalmFinder().capture(), None
 with Picamera2() as camera:
     # YUV420 is I420 with padded rows; the preview configuration makes it full range.
@@ -19,5 +21,6 @@ with Picamera2() as camera:
         frame = Frame(pixels, "i420", stream["size"], stride=stream["stride"], full_range=True)
         palm = capture.update(frame)
         print(f"\r{capture.hint:50}", end="", flush=True)
-cv2.imwrite(out, palm.roi)
+if not cv2.imwrite(out, palm.roi):
+    sys.exit(f"{out}: cannot be written")
 print(f"\n{palm.side} palm")

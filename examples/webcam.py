@@ -6,6 +6,8 @@ import cv2
 
 from palm_runtime import PalmFinder
 
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
 source, out = sys.argv[1:]
 camera = cv2.VideoCapture(int(source) if source.isdecimal() else source)
 capture, palm = PalmFinder().capture(), None
@@ -15,5 +17,6 @@ while palm is None:
         sys.exit("\nThe frames ended before a capture.")
     palm = capture.update(picture)
     print(f"\r{capture.hint:50}", end="", flush=True)
-cv2.imwrite(out, palm.roi)
+if not cv2.imwrite(out, palm.roi):
+    sys.exit(f"{out}: cannot be written")
 print(f"\n{palm.side} palm")
