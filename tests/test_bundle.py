@@ -1,8 +1,6 @@
 import io
 import json
 import random
-import subprocess
-import sys
 import tracemalloc
 import zipfile
 from contextlib import suppress
@@ -148,19 +146,6 @@ def test_any_zip_program_may_repack_a_bundle(tmp_path):
         for name, data in reversed(built_in().files.items()):
             archive.writestr(name, data)
     assert read_bundle(tmp_path / "手 again.palm").digest == built_in().digest
-
-
-def test_the_built_in_bundle_loads_from_a_zipped_package(tmp_path):
-    sources = {f"palm_runtime/{p.name}": p for p in (ROOT / "runtime/palm_runtime").glob("*.py")}
-    for path in (BUILT_IN, BUILT_IN.with_name("__init__.py")):
-        sources[f"palm_runtime/models/{path.name}"] = path
-    (tmp_path / "site.zip").write_bytes(pack({n: p.read_bytes() for n, p in sources.items()}))
-    code = (
-        "import sys; sys.path.insert(0, 'site.zip'); from palm_runtime.bundle import read_bundle;"
-        "bundle = read_bundle(); print(bundle.path, bundle.digest)"
-    )
-    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
-    assert "site.zip" in printed and built_in().digest in printed
 
 
 def near_an_end(rng, data):

@@ -3,15 +3,15 @@
 import itertools
 import json
 import shutil
-import zipfile
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
 
+from bundles import resealed, with_json
 from palm_runtime.bench import bench
-from palm_runtime.bundle import SUMS, checksums, read_bundle
+from palm_runtime.bundle import read_bundle
 from palm_runtime.cli import main
 from palm_runtime.engine import OnnxEngine
 from palm_runtime.golden import GOLDEN
@@ -31,16 +31,12 @@ def test_check_passes_and_reports_the_platform(tmp_path, capsys):
 
 
 def test_check_fails_at_the_first_stage_that_differs(tmp_path, capsys):
-    files = dict(read_bundle().files)
-    golden = json.loads(files[GOLDEN])
-    for step in golden["cases"][0]["steps"]:
-        if step["name"] in ("stage_1", "valleys"):
-            step["values"] = [value + 2 * step["tolerance"] for value in step["values"]]
-    files[GOLDEN] = json.dumps(golden, separators=(",", ":")).encode()
-    with zipfile.ZipFile(tmp_path / "other.palm", "w") as archive:
-        for name, data in {**files, SUMS: checksums(files)}.items():
-            archive.writestr(name, data)
-    assert main(["check", str(tmp_path / "other.palm")]) == 1
+    def shift(golden):
+        for step in golden["cases"][0]["steps"]:
+            if step["name"] in ("stage_1", "valleys"):
+                step["values"] = [value + 2 * step["tolerance"] for value in step["values"]]
+
+    assert main(["check", str(resealed(tmp_path / "other.palm", with_json(shift, GOLDEN)))]) == 1
     output = capsys.readouterr().out
     assert "first differs at stage_1," in output
     assert output.endswith("\nFAIL\n")
