@@ -11,30 +11,27 @@ from pathlib import Path
 
 import cv2
 
-from harness import parser, photos, save_json, spread_palms
-from palm_compiler.data.photo import Photo
+from harness import parser, save_json
 from palm_compiler.evaluation import degrade
 from palm_compiler.evaluation.scoring import Finder, score, summarise
 from palm_compiler.evaluation.table import group_rows, text_table
-from palm_compiler.evaluation.views import VIEWS, Change
+from palm_compiler.evaluation.views import VIEWS
 from palm_runtime import PalmFinder
 from peer import PeerFinder, Worker, add_peer_option, peer_python
-
-DARK_SKIN = "human-palm-images"
-Row = tuple[str, list[Photo], Change | None]
+from photo_sets import Trial, by_skin, photos, spread_palms
 
 
-def sets(data: Path) -> Iterator[Row]:
+def sets(data: Path) -> Iterator[Trial]:
     for name in "test-phone", "test-rooms", "test-far", "test-people":
         yield name, photos(data, name), None
     yield "test-crops, spread palms", spread_palms(photos(data, "test-crops")), None
 
 
-def empty(data: Path) -> Iterator[Row]:
+def empty(data: Path) -> Iterator[Trial]:
     yield "test-empty", photos(data, "test-empty"), None
 
 
-def degraded(data: Path) -> Iterator[Row]:
+def degraded(data: Path) -> Iterator[Trial]:
     for name, change in {
         "fingertips cut off": degrade.fingertips_cut,
         "tilted by 30 degrees": degrade.tilted,
@@ -44,9 +41,8 @@ def degraded(data: Path) -> Iterator[Row]:
         yield f"test-phone, {name}", photos(data, "test-phone"), change
 
 
-def skin(data: Path) -> Iterator[Row]:
-    """The photos carry no label of skin tone; one source shows dark skin throughout."""
-    palms = spread_palms(photos(data, "test-crops"))
+def skin(data: Path) -> Iterator[Trial]:
+    groups = by_skin(data)
     for name, change in {
         "as taken": None,
         "a quarter of the exposure": degrade.exposed,
@@ -54,15 +50,16 @@ def skin(data: Path) -> Iterator[Row]:
         "on white": degrade.on_plain,
         "on its own colour": partial(degrade.on_plain, colour=None),
     }.items():
-        yield f"dark skin, {name}", [p for p in palms if p.source == DARK_SKIN], change
-        yield f"other sources, {name}", [p for p in palms if p.source != DARK_SKIN], change
+        for group, listed in groups.items():
+            yield f"{group}, {name}", listed, change
 
 
 TABLES = {table.__name__: table for table in (sets, empty, degraded, skin)}
 
 
 def measure(finder: Finder, data: Path, tables: list[str], views: int) -> dict[str, dict]:
-    figures, titles = {}, ["Located", "Mean error", "False hands"]
+    figures: dict[str, dict] = {}
+    titles = ["Located", "Mean error", "False hands"]
     if isinstance(finder, PalmFinder):  # the peer has no notion of usable
         titles += ["Usable but wrong", "False hands, usable"]
     for table in tables:

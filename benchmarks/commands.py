@@ -13,15 +13,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import cv2
-import numpy as np
 
-from harness import parser, photos, save_json, write_twelve_megapixels
+from harness import parser, save_json
 from palm_compiler.data.coco import write_coco
 from palm_compiler.data.masks import encode_mask
 from palm_compiler.data.photo import Photo
 from palm_compiler.evaluation.clips import clip
 from palm_compiler.evaluation.table import decimal, text_table
 from palm_runtime.video import recording
+from photo_sets import evenly, hand_of, photos, write_twelve_megapixels
 
 SETS = {"24 photos": (24, False), "240 photos": (240, False), "4 photos of 12 MP": (4, True)}
 VIDEOS = {
@@ -42,11 +42,13 @@ def write_set(folder: Path, listed: list[Photo], large: bool) -> None:
     (folder / "images").mkdir(parents=True)
     copies = []
     for photo in listed:
-        path, size, hand = folder / "images" / photo.path.name, photo.size, photo.hand
+        path, size, hand = folder / "images" / photo.path.name, photo.size, hand_of(photo)
         if large:
             size = write_twelve_megapixels(photo, path)
             points = (hand.points + 0.5 + 0.5j) * size[0] / photo.size[0] - 0.5 - 0.5j
-            mask = cv2.resize(hand.mask(), size, interpolation=cv2.INTER_NEAREST_EXACT)
+            mask = hand.mask()
+            assert mask is not None
+            mask = cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
             hand = replace(hand, points=points, outline=encode_mask(mask))
         else:
             shutil.copyfile(photo.path, path)
@@ -63,7 +65,7 @@ def cases(data: Path, bundle: Path | None, work: Path) -> Iterator[tuple[str, st
     yield "palm-compile package", "one bundle", [*option[1:], "--target", "linux-x86_64", "-o", out]
     for name, (count, large) in SETS.items():
         folder, pool = work / name, phone if large else photos(data, "test-crops")
-        write_set(folder, pool[:: len(pool) // count][:count], large)
+        write_set(folder, evenly(pool, count), large)
         images, labelled = folder / "images", ["--data", folder]
         yield "palm-run find", name, [images, *option]
         yield "palm-run find --mask", name, [images, *option, "--out", out]
@@ -74,9 +76,9 @@ def cases(data: Path, bundle: Path | None, work: Path) -> Iterator[tuple[str, st
         (folder / "annotations.json").unlink()
         yield "palm-compile label", name, [images, *option]
     for name, (frames, size) in VIDEOS.items():
-        video, photo = work / f"{name}.mp4", phone[np.argmax([min(p.size) for p in phone])]
+        video, photo = work / f"{name}.mp4", max(phone, key=lambda each: min(each.size))
         with recording(video, 30) as write:
-            for image, _ in clip(photo.pixels(), photo.hand, frames, size):
+            for image, _ in clip(photo.pixels(), hand_of(photo), frames, size):
                 write(image)
         yield "palm-run watch", name, [video, *option]
         yield "palm-run watch --video", name, [out / "drawn.mp4", video, *option]

@@ -3,34 +3,38 @@
 import itertools
 import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
+import numpy as np
 
-from harness import parser, photos, save_json, spread_palms
+from harness import parser, save_json
 from palm_compiler.evaluation.clips import clip
 from palm_compiler.evaluation.table import text_table
 from palm_runtime import PalmFinder
+from palm_runtime.tracker import Tracker
+from photo_sets import hand_of, photos, spread_palms
 
 RATE, PACED_FRAMES, MARKS = 5, 25, 5
 
 
-def resident_mb():
+def resident_mb() -> float:
     pages = int(Path("/proc/self/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def stream(data):
+def stream(data: Path) -> Iterator[np.ndarray]:
     """Four hands, each followed by a scene without one, over and over."""
     frames = []
     hands, empty = spread_palms(photos(data, "test-phone"))[::25], photos(data, "test-empty")
     for photo, other in zip(hands, empty, strict=False):
-        frames += [image for image, _ in clip(photo.pixels(), photo.hand, 45)]
+        frames += [image for image, _ in clip(photo.pixels(), hand_of(photo), 45)]
         frames += [cv2.resize(other.pixels(), (640, 480))] * 5
     return itertools.cycle(frames)
 
 
-def paced(tracker, frames):
+def paced(tracker: Tracker, frames: Iterator[np.ndarray]) -> list[float]:
     """CPU milliseconds a frame, of every thread: while updating, and while waiting."""
     working = waiting = 0.0
     for image in itertools.islice(frames, PACED_FRAMES):
@@ -39,10 +43,10 @@ def paced(tracker, frames):
         done = time.process_time()
         time.sleep(1 / RATE)
         working, waiting = working + done - start, waiting + time.process_time() - done
-    return [1000 * seconds / PACED_FRAMES for seconds in (working, waiting)]
+    return [1000 * total / PACED_FRAMES for total in (working, waiting)]
 
 
-def main():
+def main() -> None:
     options = parser(__doc__)
     options.add_argument("--frames", type=int, default=100_000)
     args = options.parse_args()

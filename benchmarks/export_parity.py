@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from harness import parser, photos, save_json
+from harness import parser, save_json
 from palm_compiler.checkpoint import load_checkpoint
 from palm_compiler.evaluation.table import text_table
 from palm_compiler.export import export
@@ -11,6 +11,7 @@ from palm_compiler.parity import ComparingEngine, valley_gap
 from palm_compiler.verify import VALLEY_LIMIT
 from palm_runtime import Palm, PalmFinder
 from palm_runtime.engine import OnnxEngine
+from photo_sets import photos
 
 MASK_EVERY = 8  # the reference's RBF SVMs are slow
 
@@ -18,7 +19,7 @@ MASK_EVERY = 8  # the reference's RBF SVMs are slow
 def explain(expected: Palm, found: Palm) -> str:
     """Rounding a shape can tip an 8-bit pixel of a patch, and so its SIFT values or a verdict."""
     scores = f"scores {expected.score:.3f} and {found.score:.3f}"
-    if not (expected.found and found.found):
+    if expected.valleys is None or found.valleys is None:
         return scores
     pixels = np.linalg.norm(expected.valleys - found.valleys, axis=1).max()
     span = np.linalg.norm(expected.valleys[0] - expected.valleys[3])
@@ -26,9 +27,7 @@ def explain(expected: Palm, found: Palm) -> str:
 
 
 def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--checkpoint", default="default")
-    args = options.parse_args()
+    args = parser(__doc__, "checkpoint").parse_args()
     checkpoint = load_checkpoint(args.checkpoint)
     exported = OnnxEngine(serialise(export(checkpoint)))
     comparing = ComparingEngine(checkpoint.models, {"export": exported})
@@ -51,16 +50,15 @@ def main() -> None:
     for name in checkpoint.spec.graphs():
         gap = comparing.gaps["export"][name]
         rows.append([name, f"{gap.values:,}", f"{gap.worst:.1e}", str(gap.flips)])
-    apart = {name: gap for name, gap in gaps.items() if gap > VALLEY_LIMIT}
     print(text_table(rows))
     print(
         f"\nOf {len(hands)} test hands, either engine finds {len(gaps)}. On "
-        f"{1 - len(apart) / len(gaps):.2%} of those, every valley agrees within {VALLEY_LIMIT} of "
+        f"{1 - len(notes) / len(gaps):.2%} of those, every valley agrees within {VALLEY_LIMIT} of "
         f"|AD|; the largest distance is {max(gaps.values()):.2g} (inf: only one finds the hand)."
     )
-    for name, gap in apart.items():
-        print(f"  {name}: {gap:.3g}; {notes[name]}")
-    save_json(args.json, {"graphs": rows, "hands": len(gaps), "apart": list(apart)})
+    for name, note in notes.items():
+        print(f"  {name}: {gaps[name]:.3g}; {note}")
+    save_json(args.json, {"graphs": rows, "hands": len(gaps), "apart": list(notes)})
 
 
 if __name__ == "__main__":

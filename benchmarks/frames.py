@@ -3,49 +3,45 @@
 Each time includes making the Frame. Every size shows the same clips, scaled to its height.
 """
 
-import sys
-import time
 from collections import defaultdict
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
-from harness import ROOT, parser, photos, save_json, spread_palms
+from camera_formats import encode
+from harness import parser, save_json, seconds
 from palm_compiler.evaluation.clips import clip
 from palm_compiler.evaluation.table import text_table
-from palm_runtime import Frame, PalmFinder
-
-sys.path.append(str(ROOT / "tests"))
-from buffers import FORMATS, encode
+from palm_runtime import Frame, Palm, PalmFinder
+from palm_runtime.layouts import FORMATS
+from photo_sets import evenly, hand_of, photos, spread_palms
 
 SIZES = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
 FRAMES, CLIPS = 10, 8
 
 
-def timed(call, buffers, name):
-    seconds = []
-    for buffer in buffers:
-        start = time.perf_counter()
-        call(Frame(buffer, name))
-        seconds.append(time.perf_counter() - start)
-    return seconds[1:]  # a tracker's first frame is a search
+def timed(call: Callable[[Frame], Palm], buffers: list[np.ndarray], name: str) -> list[float]:
+    def one(buffer: np.ndarray) -> float:
+        return seconds(lambda: call(Frame(buffer, name)))
+
+    return list(map(one, buffers))[1:]  # a tracker's first frame is a search
 
 
-def main():
+def main() -> None:
     args = parser(__doc__).parse_args()
     cv2.setNumThreads(1)
-    finder, seconds = PalmFinder(args.bundle), defaultdict(list)
-    listed = spread_palms(photos(args.data, "test-phone"))
-    for photo in listed[:: len(listed) // CLIPS][:CLIPS]:
+    finder, times = PalmFinder(args.bundle), defaultdict[str, list[float]](list)
+    for photo in evenly(spread_palms(photos(args.data, "test-phone")), CLIPS):
         for width, height in SIZES:
             images = [
-                image for image, _ in clip(photo.pixels(), photo.hand, FRAMES, (width, height))
+                image for image, _ in clip(photo.pixels(), hand_of(photo), FRAMES, (width, height))
             ]
             for name in FORMATS:
                 buffers = [encode(image, name) for image in images]
                 for method, call in (("track", finder.tracker().update), ("find", finder.find)):
-                    seconds[f"{method} {name} {width}x{height}"] += timed(call, buffers, name)
-    ms = {key: 1000 * float(np.median(values)) for key, values in seconds.items()}
+                    times[f"{method} {name} {width}x{height}"] += timed(call, buffers, name)
+    ms = {key: 1000 * float(np.median(values)) for key, values in times.items()}
     sizes = [f"{width}x{height}" for width, height in SIZES]
     rows = [
         [name, *(f"{ms[f'track {name} {s}']:.2f} / {ms[f'find {name} {s}']:.2f}" for s in sizes)]

@@ -1,28 +1,32 @@
 """How often each problem is reported, and how often a wrong ROI passes as usable."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from harness import parser, photos, save_json, spread_palms
+from harness import parser, save_json
+from palm_compiler.data.photo import Hand, Photo
 from palm_compiler.evaluation import degrade
-from palm_compiler.evaluation.scoring import score
-from palm_compiler.evaluation.table import text_table
-from palm_compiler.evaluation.views import warp
+from palm_compiler.evaluation.scoring import Record, score
+from palm_compiler.evaluation.table import Rows, text_table
+from palm_compiler.evaluation.views import Change, Scene, warp
 from palm_runtime import Frame, PalmFinder, Problem
 from palm_runtime.draw import overlay
 from palm_runtime.images import write_image
 from palm_runtime.roi import roi_corners
+from photo_sets import hand_of, photos, spread_palms
 
 HAND_SETS = ("test-phone", "test-rooms", "test-far", "test-crops", "test-people")
 TILE, COLUMNS = 320, 3
 
 
-def slid(image, hand, direction):
+def slid(image: np.ndarray, hand: Hand | None, direction: complex) -> Scene:
     """Slide the picture until the middle of the valleys lies a twentieth inside an edge."""
+    assert hand
     height, width = image.shape[:2]
     way = complex(width - 1, height - 1) / 2 - hand.points[:4].mean()
     dx = (way.real + 0.45 * width * direction.real) * abs(direction.real)
@@ -30,7 +34,7 @@ def slid(image, hand, direction):
     return warp(image, hand, np.array([[1, 0, dx], [0, 1, dy], [0, 0, 1]]), (width, height))
 
 
-CHANGES = {
+CHANGES: dict[str, list[Change | None]] = {
     "as it is": [None],
     "grey": [degrade.grey],
     "blurred, 0.5% of hand length": [partial(degrade.blurred, sigma=0.005)],
@@ -43,37 +47,41 @@ CHANGES = {
 }
 
 
-def share(flags):
-    flags = list(flags)
+def share(each: Iterable[bool]) -> str:
+    flags = list(each)
     return f"{np.mean(flags):.1%} ({sum(flags)}/{len(flags)})" if flags else "-"
 
 
-def large_enough(finder, record):
-    corners = roi_corners(record.hand.points[:4], "default", flipped=False)
+def large_enough(finder: PalmFinder, record: Record) -> bool:
+    corners = roi_corners(hand_of(record.photo).points[:4], "default", flipped=False)
     return abs(corners[1] - corners[0]) >= finder.spec.quality.min_side
 
 
-def verdicts(finder, crops, phone, empty):
-    def flagged(problem, facing, fingers=("spread", "together", "unsure")):
-        hands = [r for r in crops if r.found and r.hand and r.hand.facing == facing]
-        return share(problem in r.problems for r in hands if r.hand.fingers in fingers)
+def verdicts(
+    finder: PalmFinder, crops: list[Record], phone: list[Record], empty: list[Record]
+) -> dict[str, str]:
+    def flagged(problem: Problem, facing: str, fingers: str | None = None) -> str:
+        hands = ((r.hand, r.problems) for r in crops if r.found and r.hand)
+        return share(
+            problem in problems
+            for hand, problems in hands
+            if hand.facing == facing and fingers in (None, hand.fingers)
+        )
 
     back, together = Problem.BACK_OF_HAND, Problem.FINGERS_TOGETHER
     return {
-        "test-crops: found spread backs with back_of_hand": flagged(back, "back", ["spread"]),
-        "test-crops: found closed backs with back_of_hand": flagged(back, "back", ["together"]),
+        "test-crops: found spread backs with back_of_hand": flagged(back, "back", "spread"),
+        "test-crops: found closed backs with back_of_hand": flagged(back, "back", "together"),
         "test-crops: found palms with back_of_hand": flagged(back, "palm"),
         "test-crops: found closed palms with fingers_together": flagged(
-            together, "palm", ["together"]
+            together, "palm", "together"
         ),
-        "test-crops: found spread palms with fingers_together": flagged(
-            together, "palm", ["spread"]
-        ),
+        "test-crops: found spread palms with fingers_together": flagged(together, "palm", "spread"),
         "test-phone: usable, of those large enough": share(
             r.usable for r in phone if large_enough(finder, r)
         ),
         "test-phone: side right, of located": share(
-            r.side == r.hand.side for r in phone if r.located
+            r.side == r.hand.side for r in phone if r.hand and r.located
         ),
         "test-phone in grey: located": share(
             r.located for r in score(finder, [r.photo for r in phone], 1, change=degrade.grey)
@@ -82,7 +90,7 @@ def verdicts(finder, crops, phone, empty):
     }
 
 
-def spoilt(finder, listed):
+def spoilt(finder: PalmFinder, listed: list[Photo]) -> Rows:
     rows = [["All spread test hands", "usable", "usable, error over 0.1", "commonest problems"]]
     for name, changes in CHANGES.items():
         records = [r for change in changes for r in score(finder, listed, 1, change=change)]
@@ -93,7 +101,7 @@ def spoilt(finder, listed):
     return rows
 
 
-def refusal_sheet(finder, records):
+def refusal_sheet(finder: PalmFinder, records: list[Record]) -> np.ndarray:
     """Each refused photo with its verdict, beside its ROI."""
     rows = max(-(-len(records) // COLUMNS), 1)
     sheet = np.full((rows * TILE, COLUMNS * 2 * TILE, 3), 60, np.uint8)
@@ -109,7 +117,7 @@ def refusal_sheet(finder, records):
     return sheet
 
 
-def main():
+def main() -> None:
     options = parser(__doc__)
     options.add_argument(
         "--refusals",

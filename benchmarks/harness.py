@@ -1,28 +1,27 @@
-"""What the benchmark scripts share: options, photo sets, and where results go."""
+"""What the benchmark scripts share: options, a stopwatch, and where results go."""
 
 import argparse
 import json
 import os
+import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Literal
 
-import cv2
-import numpy as np
+from matplotlib.figure import Figure
 
-from palm_compiler.data.load import load_photos
-from palm_compiler.data.photo import Photo
-from palm_compiler.evaluation.clips import noisy
+from palm_compiler.evaluation.plots import svg
 from palm_runtime.files import write_atomically
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / ".cache"
 PLOTS = ROOT / "docs" / "plots"
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
+def parser(
+    description: str | None, model: Literal["bundle", "checkpoint"] | None = "bundle"
+) -> argparse.ArgumentParser:
+    """`model` is the option that chooses what is measured."""
     options = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -34,31 +33,18 @@ def parser(description: str | None) -> argparse.ArgumentParser:
         required=not data,
         help="the folder that holds train/ and the test-* sets (default: $PALMEDGE_DATA)",
     )
-    options.add_argument("--bundle", type=Path, help="default: the built-in one")
+    if model == "bundle":
+        options.add_argument("--bundle", type=Path, help="default: the built-in one")
+    elif model == "checkpoint":
+        options.add_argument("--checkpoint", default="default", help="default: the built-in one")
     options.add_argument("--json", type=Path, help="also write the figures to this file")
     return options
 
 
-def photos(data: Path, name: str) -> list[Photo]:
-    return load_photos([data / name])
-
-
-def spread_palms(listed: list[Photo]) -> list[Photo]:
-    return [p for p in listed if p.hand and p.hand.has_valleys and p.hand.facing == "palm"]
-
-
-def resized(image: np.ndarray, long_side: int) -> np.ndarray:
-    scale = long_side / max(image.shape[:2])
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-    return cv2.resize(image, None, fx=scale, fy=scale, interpolation=method)
-
-
-def write_twelve_megapixels(photo: Photo, path: Path) -> tuple[int, int]:
-    """Save the photo enlarged and with sensor noise, as a phone's JPEG. Returns its size."""
-    large = resized(photo.pixels(), round(max(photo.size) * np.sqrt(12e6 / np.prod(photo.size))))
-    large = noisy(large, 3, np.random.default_rng(0))
-    write_atomically(path, cv2.imencode(".jpg", large, (cv2.IMWRITE_JPEG_QUALITY, 92))[1].tobytes())
-    return large.shape[1], large.shape[0]
+def seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
 
 
 def save_json(path: Path | None, figures: object) -> None:
@@ -66,8 +52,5 @@ def save_json(path: Path | None, figures: object) -> None:
         write_atomically(path, json.dumps(figures, indent=1).encode())
 
 
-def save_plot(figure: "Figure", name: str) -> None:
-    from palm_compiler.evaluation.plots import svg
-
-    PLOTS.mkdir(parents=True, exist_ok=True)
+def save_plot(figure: Figure, name: str) -> None:
     write_atomically(PLOTS / f"{name}.svg", svg(figure).encode())

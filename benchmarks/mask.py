@@ -3,32 +3,31 @@
 A miss counts as an empty mask. Each photo is scored as it is, unless --views asks for more.
 """
 
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from accuracy import DARK_SKIN, Row
-from harness import parser, photos, save_json, spread_palms
+from harness import parser, save_json, seconds
 from palm_compiler.evaluation import degrade
 from palm_compiler.evaluation.scoring import score, summarise
 from palm_compiler.evaluation.table import decimal, percent, text_table
 from palm_compiler.evaluation.views import VIEWS
 from palm_runtime import PalmFinder
+from photo_sets import Trial, by_skin, evenly, photos
 
 LONG_SIDES = (640, 1280, 2000, 4000)
 TIMED_PHOTOS, REPEATS = 8, 5
 
 
-def sets(data: Path) -> Iterator[Row]:
+def sets(data: Path) -> Iterator[Trial]:
     for name in "test-phone", "test-people", "test-rooms":
         yield name, photos(data, name), None
     yield "test-phone, grey", photos(data, "test-phone"), degrade.grey
-    palms = spread_palms(photos(data, "test-crops"))
-    yield "test-crops, dark skin", [p for p in palms if p.source == DARK_SKIN], None
-    yield "test-crops, other sources", [p for p in palms if p.source != DARK_SKIN], None
+    for group, listed in by_skin(data).items():
+        yield f"test-crops, {group}", listed, None
 
 
 def accuracy(finder: PalmFinder, data: Path, views: int) -> dict[str, dict]:
@@ -52,21 +51,21 @@ def accuracy(finder: PalmFinder, data: Path, views: int) -> dict[str, dict]:
 
 def growth(finder: PalmFinder, data: Path) -> dict[str, list[float]]:
     """Median ms on test-phone photos scaled to each size, padded to 4:3."""
-    calls = {
+    calls: dict[str, Callable[[np.ndarray], object]] = {
         "find": finder.find,
-        "find, mask=True": lambda image: finder.find(image, mask=True),
+        "find, mask=True": partial(finder.find, mask=True),
         "segment": finder.segment,
     }
-    listed = photos(data, "test-phone")
-    images = [photo.pixels() for photo in listed[:: len(listed) // TIMED_PHOTOS]]
+    images = [photo.pixels() for photo in evenly(photos(data, "test-phone"), TIMED_PHOTOS)]
     figures, rows = {}, [["Picture", "Megapixels", *(f"{name} (ms)" for name in calls)]]
     for side in LONG_SIDES:
-        seconds = []
+        times = []
         for image in (fitted(image, side) for image in images):
             if finder.find(image, mask=True).found:
-                seconds += [[timed(call, image) for call in calls.values()] for _ in range(REPEATS)]
+                each = [partial(call, image) for call in calls.values()]
+                times += [list(map(seconds, each)) for _ in range(REPEATS)]
         name = f"{side}x{side * 3 // 4}"
-        figures[name] = (1000 * np.median(seconds, axis=0)).tolist()
+        figures[name] = (1000 * np.median(times, axis=0)).tolist()
         rows.append([name, f"{side**2 * 0.75e-6:.1f}", *(f"{ms:.2f}" for ms in figures[name])])
     print(text_table(rows))
     return figures
@@ -82,19 +81,13 @@ def fitted(image: np.ndarray, side: int) -> np.ndarray:
     return cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REPLICATE)
 
 
-def timed(call, image: np.ndarray) -> float:
-    start = time.perf_counter()
-    call(image)
-    return time.perf_counter() - start
-
-
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--views", type=int, choices=range(1, VIEWS + 1), default=1)
     options.add_argument("--only", choices=("accuracy", "growth"))
     args = options.parse_args()
     cv2.setNumThreads(1)
-    finder, figures = PalmFinder(args.bundle), {}
+    finder, figures = PalmFinder(args.bundle), dict[str, dict]()
     if args.only != "growth":
         figures["accuracy"] = accuracy(finder, args.data, args.views)
     if args.only != "accuracy":

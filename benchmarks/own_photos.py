@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
-import harness
+from harness import parser, save_json
 from palm_compiler.data.coco import write_coco
 from palm_compiler.data.fingerprint import fingerprint
 from palm_compiler.data.labelme import write_labelme
@@ -30,15 +30,16 @@ from palm_compiler.data.table import HEADER
 from palm_compiler.evaluation.metrics import hand_axis
 from palm_compiler.evaluation.scoring import score, summarise
 from palm_compiler.evaluation.table import summary_table
+from palm_compiler.evaluation.views import Change, Scene
 from palm_runtime import PalmFinder
 from palm_runtime.images import write_image
+from photo_sets import DARK_SKIN, PAPER_PHOTOS, hand_of, photos, shuffled, spread_palms
 
-PAPER_PHOTOS, ADAPT_PHOTOS = 356, 50
-SHIFTED_SOURCE = "human-palm-images"  # the one source whose labels name several people
+ADAPT_PHOTOS = 50
 SOFTNESS = 0.012  # the blur's sigma, in hand lengths
 
 
-def kiosk(image: np.ndarray, hand: Hand | None) -> tuple[np.ndarray, Hand | None]:
+def kiosk(image: np.ndarray, hand: Hand | None) -> Scene:
     """Grey, soft, and a third as bright in the corners, like a cheap infrared camera."""
     assert hand
     grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
@@ -48,22 +49,22 @@ def kiosk(image: np.ndarray, hand: Hand | None) -> tuple[np.ndarray, Hand | None
     return cv2.cvtColor(lit, cv2.COLOR_GRAY2BGR), hand
 
 
-def chosen(photos: list[Photo], count: int) -> list[Photo]:
-    return [photos[i] for i in np.random.default_rng(0).permutation(len(photos))[:count]]
+def paper_sized(data: Path) -> list[Photo]:
+    return shuffled(spread_palms(photos(data, "train")))[:PAPER_PHOTOS]
 
 
-def as_csv(folder: Path, photos: list[Photo], change=None) -> Path:
+def as_csv(folder: Path, listed: list[Photo], change: Change | None = None) -> Path:
     """Copy the photos, changed if asked, and write their four valleys and people."""
     folder.mkdir(parents=True)
     with (folder / "labels.csv").open("w", newline="") as file:
         rows = csv.writer(file)
         rows.writerow([*HEADER.split(","), "person"])
-        for photo in photos:
+        for photo in listed:
             if change:
                 write_image(folder / photo.path.name, change(photo.pixels(), photo.hand)[0])
             else:
                 shutil.copy(photo.path, folder)
-            rows.writerow([photo.path.name, *photo.hand.points[:4].view(float), photo.group])
+            rows.writerow([photo.path.name, *hand_of(photo).points[:4].view(float), photo.group])
     return folder
 
 
@@ -84,48 +85,47 @@ def build(data: Path, *options: str) -> tuple[Path, dict[str, float]]:
     return bundle, cost
 
 
-def compared(bundle: Path, photos: list[Photo], change=None) -> dict[str, dict]:
+def compared(bundle: Path, listed: list[Photo], change: Change | None = None) -> dict[str, dict]:
     finders = {"built": PalmFinder(bundle), "built-in": PalmFinder()}
-    found = {name: summarise(score(one, photos, change=change)) for name, one in finders.items()}
+    found = {name: summarise(score(one, listed, change=change)) for name, one in finders.items()}
     print(summary_table(found))
     return {name: {"located": s.located, "mean_error": s.mean_error} for name, s in found.items()}
 
 
 def scratch(data: Path, work: Path) -> dict:
-    palms = harness.spread_palms(harness.photos(data, "train"))
-    bundle, cost = build(as_csv(work / "scratch", chosen(palms, PAPER_PHOTOS)))
-    return cost | compared(bundle, harness.photos(data, "test-phone"))
+    bundle, cost = build(as_csv(work / "scratch", paper_sized(data)))
+    return cost | compared(bundle, photos(data, "test-phone"))
 
 
 def adapt(data: Path, work: Path) -> dict:
+    """On the one source whose labels name several people."""
     own, others = (
-        harness.spread_palms([photo for photo in side if photo.source == SHIFTED_SOURCE])
-        for side in split(harness.photos(data, "train"))
+        spread_palms([photo for photo in side if photo.source == DARK_SKIN])
+        for side in split(photos(data, "train"))
     )
-    folder = as_csv(work / "adapt", chosen(own, ADAPT_PHOTOS), kiosk)
+    folder = as_csv(work / "adapt", shuffled(own)[:ADAPT_PHOTOS], kiosk)
     bundle, cost = build(folder, "--start-from", "default")
     return cost | compared(bundle, others, kiosk)
 
 
 def formats(data: Path, work: Path) -> dict:
-    palms = chosen(harness.spread_palms(harness.photos(data, "train")), PAPER_PHOTOS)
-    folder = as_csv(work / "formats", palms)
-    photos = load_photos([folder])
-    for photo in photos:
+    folder = as_csv(work / "formats", paper_sized(data))
+    listed = load_photos([folder])
+    for photo in listed:
         write_labelme(photo.path.with_suffix(".json"), photo)
     (folder / "labels.csv").unlink()
     from_labelme = load_photos([folder])
-    write_coco(folder / "coco.json", photos, VALLEYS)
-    sets = photos, from_labelme, load_photos([folder / "coco.json"])
-    return {"photos": len(photos), "same": len(set(map(fingerprint, sets))) == 1}
+    write_coco(folder / "coco.json", listed, VALLEYS)
+    sets = listed, from_labelme, load_photos([folder / "coco.json"])
+    return {"photos": len(listed), "same": len(set(map(fingerprint, sets))) == 1}
 
 
 def tenfold(data: Path, work: Path) -> dict:
-    photos, costs = harness.photos(data, "train"), {}
+    listed, costs = photos(data, "train"), {}
     for times in 1, 10:
         folder, copies = work / f"times-{times}", []
         folder.mkdir()
-        for photo in photos:
+        for photo in listed:
             for copy in range(times):
                 path = folder / f"{copy}-{photo.path.name}"
                 shutil.copy(photo.path, path)
@@ -137,17 +137,15 @@ def tenfold(data: Path, work: Path) -> dict:
 
 def main() -> None:
     rows = {row.__name__: row for row in (scratch, adapt, formats, tenfold)}
-    parser = harness.parser(__doc__)
-    parser.add_argument("--row", action="append", choices=rows, help="default: all but tenfold")
-    args = parser.parse_args()
-    if args.bundle:
-        parser.error("these builds draw on the built-in model, so --bundle does not apply")
+    options = parser(__doc__, model=None)
+    options.add_argument("--row", action="append", choices=rows, help="default: all but tenfold")
+    args = options.parse_args()
     figures = {}
     for name in args.row or list(rows)[:-1]:
         with TemporaryDirectory() as work:
             figures[name] = rows[name](args.data, Path(work))
         print(name, figures[name], flush=True)
-    harness.save_json(args.json, figures)
+    save_json(args.json, figures)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The experiments of Wang and others, on our photos framed as theirs were."""
 
 import tempfile
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,10 +9,9 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
-from harness import photos, save_plot, spread_palms
+from harness import save_plot
 from palm_compiler.compile import compile_checkpoint
 from palm_compiler.data.photo import Hand, Photo
-from palm_compiler.data.split import split
 from palm_compiler.evaluation.degrade import on_plain
 from palm_compiler.evaluation.metrics import (
     LOCATED,
@@ -29,9 +29,9 @@ from palm_compiler.recipe import Recipe, load_recipe
 from palm_compiler.target import load_target
 from palm_compiler.train import train
 from palm_runtime import PalmFinder
+from photo_sets import PAPER_PHOTOS, hand_of, photos, shuffled, spread_palms, training
 
 TEST_SETS = ("test-phone", "test-rooms", "test-crops")
-FEW = 356  # the paper's training set
 PAPER, DEFAULT = "Paper recipe", "Default"
 UPRIGHT, WHITE = "Upright", "Upright, on white"
 # Degrees clockwise, and the published error.
@@ -50,21 +50,20 @@ Errors = dict[str, dict[str, np.ndarray]]
 
 
 def run(data: Path, bundle: Path | None) -> str:
-    training = spread_palms(split(photos(data, "train"))[0])
-    few = [training[i] for i in np.random.default_rng(0).permutation(len(training))[:FEW]]
+    palms = spread_palms(training(data))
     recipe = replace(load_recipe("paper"), segmenter=None)
     finders = {
-        PAPER: built(recipe, training),
-        f"On {FEW} photos": built(recipe, few),
-        "Unreduced picture": built(unreduced(recipe), training),
+        PAPER: built(recipe, palms),
+        f"On {PAPER_PHOTOS} photos": built(recipe, shuffled(palms)[:PAPER_PHOTOS]),
+        "Unreduced picture": built(unreduced(recipe), palms),
         DEFAULT: PalmFinder(bundle),
     }
     tests = [photo for name in TEST_SETS for photo in spread_palms(photos(data, name))]
-    errors = measure(finders, tests)
+    errors = measure(finders, tests, CONDITIONS)
     stages = by_stage(finders[PAPER], tests)
     save_plot(plot(errors, stages), "landmarks")
     return (
-        f"Trained on {len(training):,} spread palms and tested on {len(tests)}. Each cell gives "
+        f"Trained on {len(palms):,} spread palms and tested on {len(tests)}. Each cell gives "
         f"the mean error of the hands found and, in brackets, the share located.\n\n"
         f"{comparison(errors)}\n\nThe paper recipe on upright hands, stage by stage:\n\n"
         + text_table(
@@ -85,8 +84,8 @@ def unreduced(recipe: Recipe) -> Recipe:
     return replace(recipe, cascade=replace(recipe.cascade, stages=stages))
 
 
-def built(recipe: Recipe, training: list[Photo]) -> PalmFinder:
-    checkpoint = train(recipe, training)
+def built(recipe: Recipe, palms: list[Photo]) -> PalmFinder:
+    checkpoint = train(recipe, palms)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "paper.palm")
         compile_checkpoint(checkpoint, path, load_target("exact"))
@@ -111,15 +110,17 @@ def framed(
     return picture, apply(matrix, hand.points[:4])
 
 
-def measure(finders: dict[str, PalmFinder], tests: list[Photo], conditions=CONDITIONS) -> Errors:
+def measure(
+    finders: dict[str, PalmFinder], tests: list[Photo], conditions: Collection[str]
+) -> Errors:
     errors = {name: {c: np.full((len(tests), 4), np.inf) for c in conditions} for name in finders}
     for index, photo in enumerate(tests):
         image = photo.pixels()
         for condition in conditions:
-            picture, label = framed(image, photo.hand, condition, index)
+            picture, label = framed(image, hand_of(photo), condition, index)
             for name, finder in finders.items():
-                if (palm := finder.find(picture)).found:
-                    errors[name][condition][index] = valley_errors(as_complex(palm.valleys), label)
+                if (valleys := finder.find(picture).valleys) is not None:
+                    errors[name][condition][index] = valley_errors(as_complex(valleys), label)
     return errors
 
 
@@ -133,7 +134,7 @@ def by_stage(finder: PalmFinder, tests: list[Photo]) -> list[np.ndarray]:
         for count in range(1, len(cascade.stages) + 1)
     }
     mean = as_complex(np.array(cascade.mean_shape)) * FRAMED_SIDE + (FRAMED_SIDE - 1) * (0.5 + 0.5j)
-    labels = [framed(p.pixels(), p.hand, UPRIGHT, index)[1] for index, p in enumerate(tests)]
+    labels = [framed(p.pixels(), hand_of(p), UPRIGHT, index)[1] for index, p in enumerate(tests)]
     after = [errors[UPRIGHT] for errors in measure(shortened, tests, [UPRIGHT]).values()]
     return [errors.mean(axis=1) for errors in (valley_errors(mean, np.array(labels)), *after)]
 

@@ -1,6 +1,6 @@
 """The experiments of Gao and Li, on our photos."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -8,9 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from harness import photos, save_plot
-from palm_compiler.data.photo import Photo
-from palm_compiler.data.split import split
+from harness import save_plot
 from palm_compiler.evaluation.metrics import mask_scores
 from palm_compiler.evaluation.plots import LINE_STYLES
 from palm_compiler.evaluation.table import UNMEASURED, decimal, percent, text_table
@@ -23,12 +21,14 @@ from palm_compiler.fit.segmenter import (
     labelled_patches,
     sample_patches,
 )
+from palm_compiler.fitted import Fitted
 from palm_compiler.recipe import load_recipe
 from palm_compiler.reference import ReferenceEngine, evaluate
 from palm_runtime import PalmFinder
 from palm_runtime.images import as_frame
-from palm_runtime.segmenter import COLOUR_FEATURES, segment
-from segmentation_baselines import Classifier, cbcr_network, rgb_network
+from palm_runtime.segmenter import COLOUR_FEATURES, SegmenterSpec, segment
+from photo_sets import hand_of, masked, photos, training
+from segmentation_baselines import Classifier, Fit, cbcr_network, rgb_network
 
 TEST_SETS = ("test-phone", "test-rooms", "test-people")
 ALL = tuple(range(1, 12))
@@ -39,8 +39,6 @@ SAMPLES, TEST_PATCHES = 2500, 60  # patches for each training, and from each tes
 # From the paper's Table I.
 PUBLISHED_PAIRS = {(2, 3): 0.70, (4, 7): 0.59, (1, 10): -0.07, (1, 11): -0.04, (10, 11): -0.84}
 
-Fit = Callable[[np.ndarray, np.ndarray], Classifier]
-
 
 class Study:
     """Patches with all eleven features and the neighbours' colours, of which a trial takes some."""
@@ -50,7 +48,7 @@ class Study:
         spec = replace(self.recipe.spec(), features=ALL, neighbours=True)
         self.patches = cache(lambda index: labelled_patches(self.training[index], spec))
         self.training = choose_photos(training(data), self.recipe, np.random.default_rng(0))
-        tested = (labelled_patches(photo, spec) for photo in masked(data, "test-phone"))
+        tested = (labelled_patches(photo, spec) for photo in masked(photos(data, "test-phone")))
         self.test = sample_patches(tested, TEST_PATCHES, np.random.default_rng(0))
 
     def sample(self, count: int, draw: int = 0) -> Patches:
@@ -118,7 +116,7 @@ def experiments(data: Path) -> str:
 
 def comparison(data: Path, bundle: Path | None) -> str:
     """The published accuracy beside that of the paper's recipe and of the bundle."""
-    spec, models = fit_segmenter(training(data), paper_recipe(), load_recipe("paper").seed)
+    spec, models = paper_segmenter(data)
     engine, finder = ReferenceEngine(models), PalmFinder(bundle)
     methods = {
         "Paper recipe": lambda image: segment(as_frame(image), spec, engine),
@@ -129,10 +127,11 @@ def comparison(data: Path, bundle: Path | None) -> str:
         ["Accuracy (IoU)", "The paper's photos", *(f"`{name}`" for name in TEST_SETS)],
         ["Published", "94.96%", *[UNMEASURED] * len(TEST_SETS)],
     ]
+    sets = [masked(photos(data, name)) for name in TEST_SETS]
     for name, method in methods.items():
         means = [
-            np.mean([mask_scores(method(p.pixels()), p.hand) for p in masked(data, each)], axis=0)
-            for each in TEST_SETS
+            np.mean([mask_scores(method(p.pixels()), hand_of(p)) for p in listed], axis=0)
+            for listed in sets
         ]
         rows.append([name, UNMEASURED, *(f"{percent(a)} ({decimal(i, 3)})" for a, i in means)])
     return text_table(rows)
@@ -144,19 +143,15 @@ def paper_recipe() -> SegmenterRecipe:
     return recipe
 
 
-def training(data: Path) -> list[Photo]:
-    return split(photos(data, "train"))[0]
-
-
-def masked(data: Path, name: str) -> list[Photo]:
-    return [photo for photo in photos(data, name) if photo.hand and photo.hand.outline]
+def paper_segmenter(data: Path) -> tuple[SegmenterSpec, dict[str, Fitted]]:
+    return fit_segmenter(training(data), paper_recipe(), load_recipe("paper").seed)
 
 
 def best_set(order: tuple[int, ...], added: list[float]) -> list[int]:
     return sorted(order[: int(np.argmax(added)) + 1])
 
 
-def _list(numbers) -> str:
+def _list(numbers: Iterable[int]) -> str:
     return ", ".join(map(str, numbers))
 
 

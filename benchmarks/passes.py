@@ -7,27 +7,29 @@ import logging
 import tempfile
 import time
 import timeit
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
 
-from harness import parser, photos, save_json
+from harness import parser, save_json
 from palm_compiler.checkpoint import load_checkpoint
 from palm_compiler.compile import compile_checkpoint
-from palm_compiler.data.split import split
-from palm_compiler.evaluation.table import decimal, percent, text_table
+from palm_compiler.evaluation.table import Rows, decimal, percent, text_table
 from palm_compiler.export import export, export_model
-from palm_compiler.fit.segmenter import fit_segmenter, labelled_patches
+from palm_compiler.fit.segmenter import labelled_patches
+from palm_compiler.fitted import RbfSvm
 from palm_compiler.graphs import serialise
 from palm_compiler.loss import loss_between, measure
 from palm_compiler.passes import passes_for
 from palm_compiler.passes.quantise_search import quantise_search
-from palm_compiler.recipe import load_recipe
 from palm_compiler.reference import ReferenceEngine
 from palm_compiler.target import load_target
 from palm_runtime.engine import OnnxEngine
+from paper_segmentation import paper_segmenter
+from photo_sets import masked, photos
 
 PATCHES, MAP_SIDE, ROUNDS = 4096, 40, 7
 TARGETS = ("exact", "linux-x86_64", "portable")  # one for each precision
@@ -37,7 +39,7 @@ def median_seconds(
     engine: OnnxEngine, names: list[str], features: np.ndarray, calls: int = 1
 ) -> dict[str, float]:
     """For one call of each graph, timed in turns."""
-    times = {name: [] for name in names}
+    times: dict[str, list[float]] = {name: [] for name in names}
     for _ in range(ROUNDS):
         for name in names:
             times[name] += timeit.repeat(
@@ -46,17 +48,17 @@ def median_seconds(
     return {name: np.median(each) / calls for name, each in times.items()}
 
 
-def paper_svm(data: Path) -> list[list[str]]:
-    recipe = load_recipe("paper")
-    spec, fitted = fit_segmenter(split(photos(data, "train"))[0], recipe.segmenter, recipe.seed)
-    graphs = {"skl2onnx": export_model(fitted["segmenter"], spec.graphs()["segmenter"])}
+def paper_svm(data: Path) -> Rows:
+    spec, models = paper_segmenter(data)
+    svm = models["segmenter"]
+    assert isinstance(svm, RbfSvm)
+    graphs = {"skl2onnx": export_model(svm, spec.graphs()["segmenter"])}
     for name, target in (("lowered exactly", "exact"), ("reduced", "portable")):
         graphs[name] = graphs["skl2onnx"]
         for step in passes_for(load_target(target)):
             graphs[name] = step.run(graphs[name])
     engine = OnnxEngine(serialise(graphs))
-    masked = [p for p in photos(data, "test-phone") if p.hand and p.hand.outline]
-    patches = [labelled_patches(photo, spec) for photo in masked]
+    patches = [labelled_patches(photo, spec) for photo in masked(photos(data, "test-phone"))]
     batch = np.concatenate([features for features, _ in patches])[:PATCHES]
     seconds = median_seconds(engine, list(graphs), batch)
     truth = np.concatenate([labels for _, labels in patches])
@@ -65,7 +67,7 @@ def paper_svm(data: Path) -> list[list[str]]:
         for name in graphs
     }
     changed = {name: (margins[name] > 0) != (margins["skl2onnx"] > 0) for name in graphs}
-    title = f"Paper's SVM, {len(fitted['segmenter'].coefficients):,} support vectors"
+    title = f"Paper's SVM, {len(svm.coefficients):,} support vectors"
     header = [f"ms for {PATCHES:,}", "Speed-up", "Bytes", "Accuracy", f"Changed of {len(truth):,}"]
     return [[title, *header, "Largest changed margin"]] + [
         [
@@ -81,7 +83,7 @@ def paper_svm(data: Path) -> list[list[str]]:
     ]
 
 
-def by_target(data: Path, checkpoint_path: str) -> list[list[str]]:
+def by_target(data: Path, checkpoint_path: str) -> Rows:
     checkpoint, test = load_checkpoint(checkpoint_path), photos(data, "test-phone")
     reference = measure(checkpoint.spec, ReferenceEngine(checkpoint.models), test)
     rows = [["Target", "Weights", "Bytes", "Build, s", "Error lost", "Located lost", "Mask lost"]]
@@ -96,7 +98,7 @@ def by_target(data: Path, checkpoint_path: str) -> list[list[str]]:
     return rows
 
 
-def int8_arithmetic(checkpoint_path: str) -> list[list[str]]:
+def int8_arithmetic(checkpoint_path: str) -> Rows:
     """The search by our pass; a stage, which stays float, by onnxruntime's dynamic quantisation."""
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
@@ -117,17 +119,18 @@ def int8_arithmetic(checkpoint_path: str) -> list[list[str]]:
     return rows
 
 
+TABLES: dict[str, Callable[[Path, str], Rows]] = {
+    "svm": lambda data, _: paper_svm(data),
+    "targets": by_target,
+    "int8": lambda _, checkpoint: int8_arithmetic(checkpoint),
+}
+
+
 def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--checkpoint", default="default")
-    makers = {
-        "svm": lambda: paper_svm(args.data),
-        "targets": lambda: by_target(args.data, args.checkpoint),
-        "int8": lambda: int8_arithmetic(args.checkpoint),
-    }
-    options.add_argument("--tables", nargs="+", choices=makers, default=list(makers))
+    options = parser(__doc__, "checkpoint")
+    options.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     args = options.parse_args()
-    tables = {name: makers[name]() for name in args.tables}
+    tables = {name: TABLES[name](args.data, args.checkpoint) for name in args.tables}
     print(*map(text_table, tables.values()), sep="\n\n")
     save_json(args.json, tables)
 

@@ -16,6 +16,7 @@ from harness import CACHE
 from palm_compiler.data.photo import JOINTS, Photo
 from palm_compiler.evaluation.metrics import LOCATED, as_complex, valley_errors
 from palm_runtime.result import Palm, Problem
+from photo_sets import hand_of
 
 # The last release that carries its models, so that nothing else is downloaded.
 REQUIREMENT = "mediapipe==0.10.21"
@@ -72,21 +73,23 @@ class Worker:
 
     def run(self, task: str, pictures: list[np.ndarray]) -> list[Answer]:
         """The pictures travel as plain bytes: the two environments differ in their NumPy."""
+        requests, answers = self._process.stdin, self._process.stdout
+        assert requests and answers
         try:
-            pickle.dump((task, [(p.shape, p.tobytes()) for p in pictures]), self._process.stdin)
-            self._process.stdin.flush()
-            return [Answer(*answer) for answer in pickle.load(self._process.stdout)]
+            pickle.dump((task, [(p.shape, p.tobytes()) for p in pictures]), requests)
+            requests.flush()
+            return [Answer(*answer) for answer in pickle.load(answers)]
         except (BrokenPipeError, EOFError):
             self._log.seek(0)
             sys.exit(f"{self.command[2]} stopped:\n{self._log.read().decode(errors='replace')}")
 
 
 class PeerFinder:
-    """The peer with a ridge regression from its own joints to the valleys, fitted on `photos`."""
+    """The peer with a ridge regression from its own joints to the valleys, fitted on `palms`."""
 
-    def __init__(self, worker: Worker, photos: list[Photo]) -> None:
+    def __init__(self, worker: Worker, palms: list[Photo]) -> None:
         self._worker = worker
-        pairs = [(self._joints(photo.pixels()), photo.hand.points[:4]) for photo in photos]
+        pairs = [(self._joints(photo.pixels()), hand_of(photo).points[:4]) for photo in palms]
         shapes = np.array(
             [
                 _HandFrame.of(joints).inside(np.concatenate((valleys, joints)))

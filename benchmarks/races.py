@@ -12,13 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness import ROOT, photos, resized, write_twelve_megapixels
+from camera_formats import encode
 from palm_compiler.evaluation.clips import clip
 from palm_runtime.images import write_image
 from peer import Worker
-
-sys.path.append(str(ROOT / "tests"))
-from buffers import encode
+from photo_sets import evenly, hand_of, photos, resized, write_twelve_megapixels
 
 VGA, FULL_HD = (640, 480), (1920, 1080)
 TURN = 25  # stills that one contender does before the other
@@ -77,7 +75,7 @@ def interleave(heats: Iterator[list[Turn]], rounds: int, skip: int = 0) -> list[
 
 
 def _stills(track: Track, name: str, task: str, step: int = 1) -> list[Side]:
-    pictures = [resized(photo.pixels(), 640) for photo in photos(track.data, name)[::step]]
+    pictures = [resized(photo) for photo in photos(track.data, name)[::step]]
     # Each turn starts with a spare picture, which absorbs the switch of process.
     turns = ([pictures[at - 1], *pictures[at : at + TURN]] for at in range(0, len(pictures), TURN))
     heats = ([(track.ours, task, turn), (track.peer, "find", turn)] for turn in turns)
@@ -101,9 +99,8 @@ def tracker(track: Track) -> Iterator[Row]:
     """A clip's first frame, in which both have to search, is not counted."""
 
     def heats() -> Iterator[list[Turn]]:
-        listed = photos(track.data, "test-phone")
-        for seed, photo in enumerate(listed[:: len(listed) // CLIPS]):
-            filmed = partial(clip, photo.pixels(), photo.hand, CLIP_FRAMES, seed=seed)
+        for seed, photo in enumerate(evenly(photos(track.data, "test-phone"), CLIPS)):
+            filmed = partial(clip, photo.pixels(), hand_of(photo), CLIP_FRAMES, seed=seed)
             small = [image for image, _ in filmed(VGA)]
             large = [encode(image, "nv21") for image, _ in filmed(FULL_HD)]
             yield [
@@ -122,7 +119,7 @@ def process(track: Track) -> Iterator[Row]:
         paths = []
         for photo in photos(track.data, "test-phone")[::5]:
             paths.append(Path(folder, photo.path.name).with_suffix(".jpg"))
-            write_image(paths[-1], resized(photo.pixels(), 640))
+            write_image(paths[-1], resized(photo))
         workers = track.ours, track.peer
         peaks = [int(_run([*worker.command, *paths])[1]) / 1024 for worker in workers]
         times = _launches([[*worker.command, paths[0]] for worker in workers], track.rounds)
@@ -134,11 +131,11 @@ def folder(track: Track) -> Iterator[Row]:
     """The second row takes away the time of a run on one photo, so start-up does not count."""
     listed = photos(track.data, "test-phone")
     with tempfile.TemporaryDirectory() as place:
-        paths = [Path(place, f"{index:02}.jpg") for index in range(BIG_PHOTOS)]
-        for index, photo in enumerate(listed[:: len(listed) // BIG_PHOTOS][:BIG_PHOTOS]):
-            write_twelve_megapixels(photo, paths[index])
+        paths = [f"{place}/{index:02}.jpg" for index in range(BIG_PHOTOS)]
+        for index, photo in enumerate(evenly(listed, BIG_PHOTOS)):
+            write_twelve_megapixels(photo, Path(paths[index]))
         ours = [sys.executable, "-m", "palm_runtime", "find"]
-        ours += ["--bundle", track.bundle] if track.bundle else []
+        ours += ["--bundle", str(track.bundle)] if track.bundle else []
         peer = track.peer.command
         commands = [[*ours, place], [*peer, *paths], [*ours, paths[0]], [*peer, paths[0]]]
         whole, one = np.split(_launches(commands, track.rounds), 2)

@@ -17,10 +17,11 @@ from sklearn.preprocessing import StandardScaler
 from palm_runtime.segmenter import LAWS
 
 Classifier = Callable[[np.ndarray], np.ndarray]
+Fit = Callable[[np.ndarray, np.ndarray], Classifier]
 HIDDEN_UNITS = 10
 
 
-def rgb_network(patch_size: int) -> Callable[[np.ndarray, np.ndarray], Classifier]:
+def rgb_network(patch_size: int) -> Fit:
     """Doublet and others: a network on a patch's mean RGB, here from features 1, 10 and 11."""
 
     def rgb(features: np.ndarray) -> np.ndarray:

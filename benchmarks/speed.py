@@ -48,6 +48,13 @@ def plot(rows: list[Row], model: str) -> Figure:
     return figure
 
 
+def warn_if_disturbed(rows: list[Row]) -> None:
+    for name, _, ours, peer in rows:
+        if ours.busy and peer.busy and min(ours.busy, peer.busy) < UNDISTURBED:
+            ratio = peer.mean * peer.busy / (ours.mean * ours.busy)
+            print(f"{name}: other work shared the core; {ratio:.1f}x by CPU time", file=sys.stderr)
+
+
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--rows", nargs="+", choices=RACES, default=list(RACES))
@@ -57,19 +64,16 @@ def main() -> None:
     add_peer_option(options)
     args = options.parse_args()
     python = peer_python(args.peer_env)
-    # Child processes inherit both.
+    # Child processes inherit these. A checkout gets its bytecode cached, as pip does for the peer.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", PYTHONDONTWRITEBYTECODE="")
     with Worker(sys.executable, "palmedge", args.bundle) as ours, Worker(python, args.peer) as peer:
         for worker in ours, peer:  # let both finish starting before either is timed
             worker.run("find", [np.zeros((480, 640, 3), np.uint8)])
         track = Track(args.data, args.bundle, ours, peer, args.rounds)
         rows = [row for race in args.rows for row in RACES[race](track)]
     print(table(rows))
-    for name, _, ours, peer in rows:
-        if ours.busy and min(ours.busy, peer.busy) < UNDISTURBED:
-            ratio = peer.mean * peer.busy / (ours.mean * ours.busy)
-            print(f"{name}: other work shared the core; {ratio:.1f}x by CPU time", file=sys.stderr)
+    warn_if_disturbed(rows)
     figures = {
         row.name: {"unit": row.unit, "palmedge": row.ours._asdict(), "peer": row.peer._asdict()}
         for row in rows

@@ -30,10 +30,11 @@ mark()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bundle", help="default: the built-in one")
-    bundle = parser.parse_args().bundle
-    command = [sys.executable, "-c", PROCESS, ROOT / "examples/hand.jpg", *filter(None, [bundle])]
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("--bundle", help="default: the built-in one")
+    bundle = options.parse_args().bundle
+    command = [sys.executable, "-c", PROCESS, f"{ROOT}/examples/hand.jpg"]
+    command += [bundle] if bundle else []
     env = {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "PYTHONDONTWRITEBYTECODE": ""}
     outputs = [subprocess.check_output(command, env=env) for _ in range(RUNS)]
     marks = [[json.loads(line) for line in output.splitlines()] for output in outputs]

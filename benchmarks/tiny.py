@@ -3,12 +3,12 @@
 Give --bundle a build of the tiny recipe. Without it, one is trained first, which takes minutes.
 """
 
-import time
+from functools import partial
 
 import cv2
 import numpy as np
 
-from harness import CACHE, parser, photos, resized, save_json
+from harness import CACHE, parser, save_json, seconds
 from palm_compiler.build import build
 from palm_compiler.evaluation.scoring import score, summarise
 from palm_compiler.evaluation.table import decimal, percent, text_table
@@ -16,8 +16,9 @@ from palm_compiler.recipe import load_recipe
 from palm_compiler.target import load_target
 from palm_runtime import PalmFinder
 from palm_runtime.bundle import read_bundle
+from photo_sets import photos, resized
 
-LONG_SIDE, ROUNDS = 640, 7
+ROUNDS = 7
 
 
 def main() -> None:
@@ -28,14 +29,12 @@ def main() -> None:
     cv2.setNumThreads(1)
     paths, test = {"default": None, "tiny": tiny}, photos(args.data, "test-phone")
     finders = {name: PalmFinder(path) for name, path in paths.items()}
-    images = [resized(photo.pixels(), LONG_SIDE) for photo in test]
+    images = [resized(photo) for photo in test]
     times = {name: np.empty((ROUNDS, len(images))) for name in finders}
     for turn, index in np.ndindex(ROUNDS, len(images)):
         # Whichever goes second finds the picture in the cache, so they take turns.
         for name in sorted(finders, reverse=bool((turn + index) % 2)):
-            start = time.perf_counter()
-            finders[name].find(images[index])
-            times[name][turn, index] = time.perf_counter() - start
+            times[name][turn, index] = seconds(partial(finders[name].find, images[index]))
     means = {name: np.median(each, axis=0).mean() for name, each in times.items()}
     rows = [["Recipe", "Bytes", "find, mean ms", "Speed-up", "Located", "Mean error"]]
     for name, finder in finders.items():

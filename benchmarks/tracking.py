@@ -4,53 +4,59 @@ Jitter is the root mean square step of a valley from frame to frame on a still h
 far the result trails `find` on the same frame along the hand's motion. Both are in |AD|.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from harness import parser, photos, save_json, spread_palms
+from harness import parser, save_json
+from palm_compiler.data.photo import Photo
 from palm_compiler.evaluation.clips import clip
 from palm_compiler.evaluation.metrics import LOCATED, as_complex, valley_error
 from palm_compiler.evaluation.table import decimal, percent, text_table
-from palm_runtime import PalmFinder
+from palm_compiler.evaluation.views import Scene
+from palm_runtime import Palm, PalmFinder
+from photo_sets import hand_of, photos, shuffled, spread_palms
 
 FRAMES, RECOVERY = 20, 3
 
 
-def follow(update, scenes):
+def follow(
+    update: Callable[[np.ndarray], Palm], scenes: list[Scene]
+) -> tuple[np.ndarray, np.ndarray]:
     """(found, label) valleys, each complex [frames, 4]; NaN where no hand was found."""
-    results = [(update(image).valleys, hand.points[:4]) for image, hand in scenes]
+    results = [(update(image).valleys, hand.points[:4]) for image, hand in scenes if hand]
     found = [np.full(4, np.nan) if xy is None else as_complex(xy) for xy, _ in results]
     return np.array(found), np.array([label for _, label in results])
 
 
-def errors(found, label):
+def errors(found: np.ndarray, label: np.ndarray) -> np.ndarray:
     return np.array([valley_error(*pair) for pair in zip(found, label, strict=True)])
 
 
-def lag(found, plain, label):
+def lag(found: np.ndarray, plain: np.ndarray, label: np.ndarray) -> np.ndarray:
     motion = np.diff(label, axis=0)
     behind = ((plain - found)[1:] * motion.conj()).real / np.abs(motion)
     return behind.mean(axis=1) / np.abs(label[1:, 0] - label[1:, 3])
 
 
-def jitter(found, label):
+def jitter(found: np.ndarray, label: np.ndarray) -> float:
     return np.sqrt(np.mean(np.abs(np.diff(found, axis=0)) ** 2)) / abs(label[0, 0] - label[0, 3])
 
 
-def measure(finder, listed, speed):
+def measure(finder: PalmFinder, listed: list[Photo], speed: float) -> dict[str, str]:
     """One stream, which cuts from clip to clip, every other time through an empty scene."""
-    tracker, tracked, searched, lags, jitters = finder.tracker(), [], [], [], []
+    tracker, clips, lags, jitters = finder.tracker(), [], [], []
     for seed, photo in enumerate(listed):
-        scenes = list(clip(photo.pixels(), photo.hand, FRAMES, speed=speed, seed=seed))
+        scenes = list(clip(photo.pixels(), hand_of(photo), FRAMES, speed=speed, seed=seed))
         for _ in range(seed % 2 * (1 + seed % 3)):
             tracker.update(np.full_like(scenes[0][0], 128))
         (found, label), (plain, _) = follow(tracker.update, scenes), follow(finder.find, scenes)
-        tracked.append(errors(found, label))
-        searched.append(errors(plain, label))
+        clips.append([errors(found, label), errors(plain, label)])
         if speed:
             lags.append(lag(found, plain, label))
         else:
             jitters.append([jitter(each[RECOVERY:], label) for each in (found, plain)])
-    tracked, searched = np.array(tracked), np.array(searched)
+    tracked, searched = np.swapaxes(clips, 0, 1)
     figures = {
         "located": percent((tracked < LOCATED).mean()),
         "located, once on the hand": percent((tracked[:, RECOVERY - 1 :] < LOCATED).mean()),
@@ -71,14 +77,14 @@ def measure(finder, listed, speed):
     }
 
 
-def main():
+def main() -> None:
     options = parser(__doc__)
     options.add_argument("--sets", nargs="+", default=["test-phone", "test-rooms"])
     args = options.parse_args()
     finder = PalmFinder(args.bundle)
     listed = [photo for name in args.sets for photo in spread_palms(photos(args.data, name))]
     # Similar shots lie next to each other, and a cut between them would be no cut.
-    listed = [listed[i] for i in np.random.default_rng(0).permutation(len(listed))]
+    listed = shuffled(listed)
     speeds = {"still": 0, "moving": 1, "fast": 3}
     figures = {name: measure(finder, listed, speed) for name, speed in speeds.items()}
     names = dict.fromkeys(name for column in figures.values() for name in column)

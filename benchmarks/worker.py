@@ -9,10 +9,12 @@ CONTENDER is `palmedge`, or the peer's model: `lite` or `full`. BUNDLE may be em
 import os
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 
 class Ours:
-    def __init__(self, bundle):
+    def __init__(self, bundle: str) -> None:
         import cv2
 
         import palm_runtime
@@ -21,13 +23,13 @@ class Ours:
         self.frame = palm_runtime.Frame
         self.finder = palm_runtime.PalmFinder(bundle or None, threads=1)
 
-    def read(self, path):
+    def read(self, path: str) -> Any:
         return path
 
-    def prepare(self, picture):
+    def prepare(self, picture: Any) -> Any:
         return picture
 
-    def start(self, task):
+    def start(self, task: str) -> Callable[[Any], Any]:
         if task in ("find", "mask"):
             return lambda image: self.finder.find(image, mask=task == "mask")
         update = self.finder.tracker().update
@@ -37,28 +39,29 @@ class Ours:
             )
         return update
 
-    def points(self, palm):
+    def points(self, palm: Any) -> list | None:
         return palm.valleys.tolist() if palm.found else None
 
 
 class Peer:
     """Asked for one hand, so that tracking never searches for a second."""
 
-    def __init__(self, model):
+    def __init__(self, model: str) -> None:
         import cv2
         from mediapipe.python.solutions.hands import Hands
 
         cv2.setNumThreads(1)
-        self.cv2, self.hands, self.graphs = cv2, Hands, {}
+        self.cv2, self.hands = cv2, Hands
+        self.graphs: dict[bool, Any] = {}
         self.complexity = ("lite", "full").index(model)
 
-    def read(self, path):
+    def read(self, path: str) -> Any:
         return self.prepare(self.cv2.imread(path))
 
-    def prepare(self, picture):
+    def prepare(self, picture: Any) -> Any:
         return self.cv2.cvtColor(picture, self.cv2.COLOR_BGR2RGB)
 
-    def start(self, task):
+    def start(self, task: str) -> Callable[[Any], Any]:
         still = task == "find"
         if still not in self.graphs:
             self.graphs[still] = self.hands(still, 1, self.complexity)
@@ -66,20 +69,21 @@ class Peer:
             self.graphs[still].reset()
         return self.graphs[still].process
 
-    def points(self, result):
+    def points(self, result: Any) -> list | None:
         """21 joints, as shares of the picture's width and height."""
         hands = result.multi_hand_landmarks
         return [(joint.x, joint.y) for joint in hands[0].landmark] if hands else None
 
 
-def serve(contender):
+def serve(contender: Ours | Peer) -> None:
     """Each request is (task, [(shape, bytes)]); each answer [(seconds, CPU seconds, points)]."""
     import pickle
 
     import numpy as np
 
-    while sys.stdin.buffer.peek(1):
-        task, packed = pickle.load(sys.stdin.buffer)
+    requests = os.fdopen(sys.stdin.fileno(), "rb")
+    while requests.peek(1):
+        task, packed = pickle.load(requests)
         pictures = [contender.prepare(np.ndarray(shape, np.uint8, data)) for shape, data in packed]
         call, answers = contender.start(task), []
         for picture in pictures:
@@ -91,7 +95,7 @@ def serve(contender):
         sys.stdout.buffer.flush()
 
 
-def process(contender, paths):
+def process(contender: Ours | Peer, paths: list[str]) -> None:
     call = contender.start("find")
     for path in paths:
         call(contender.read(path))

@@ -6,16 +6,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from camera_formats import planes
 from palm_runtime.frame import Frame
 
 FORMATS = ("bgr", "rgb", "bgra", "rgba", "grey", "yuyv", "nv21", "nv12", "i420")
-_PACKED = {
-    "rgb": cv2.COLOR_BGR2RGB,
-    "bgra": cv2.COLOR_BGR2BGRA,
-    "rgba": cv2.COLOR_BGR2RGBA,
-    "grey": cv2.COLOR_BGR2GRAY,
-    "i420": cv2.COLOR_BGR2YUV_I420,
-}
 # What a camera does to an upright picture before it tags it with each EXIF orientation.
 _STORED = {
     1: lambda a: a,
@@ -27,21 +21,6 @@ _STORED = {
     7: lambda a: a[::-1, ::-1].swapaxes(0, 1),
     8: lambda a: np.rot90(a, -1),
 }
-
-
-def planes(bgr):
-    height, width = bgr.shape[:2]
-    i420 = encode(bgr, "i420")
-    return i420[:height], *i420[height:].reshape(2, height // 2, width // 2)
-
-
-def encode(bgr, name):
-    """The array that OpenCV would hold for this format."""
-    if name in _PACKED or name == "bgr":
-        return bgr if name == "bgr" else cv2.cvtColor(bgr, _PACKED[name])
-    y, u, v = planes(bgr)
-    chroma = np.dstack((v, u) if name == "nv21" else (u, v)).reshape(len(u), -1)
-    return np.dstack((y, chroma.repeat(2, axis=0))) if name == "yuyv" else np.vstack((y, chroma))
 
 
 def padded(rows, stride):

@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +9,6 @@ import pytest
 from palm_compiler.data.drawn import draw_hand, write_drawn_set
 from palm_compiler.evaluation.metrics import as_complex, like_left_palm, valley_error
 from palm_compiler.evaluation.views import turn_matrix, warp_whole
-
-sys.path.append(str(Path(__file__).parent.parent / "benchmarks"))
 from paper_landmarks import UPRIGHT, framed
 from papers import PAGE, PARTS, with_part
 from peer import Answer, PeerFinder, Worker

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 import pytest
 
-from buffers import encode, likeness
+from buffers import likeness
+from camera_formats import encode
 from palm_compiler.data.drawn import draw_hand, draw_scene
 from palm_compiler.evaluation.clips import clip
 from palm_runtime.images import read_image, write_image

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from buffers import FORMATS, android, blobs, difference, encode, padded, planes
+from buffers import FORMATS, android, blobs, difference, padded
+from camera_formats import encode, planes
 from palm_runtime.errors import FrameError
 from palm_runtime.frame import Frame
 

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 import pytest
 
-from buffers import FORMATS, android, difference, encode, jpeg
+from buffers import FORMATS, android, difference, jpeg
+from camera_formats import encode
 from palm_compiler.data.drawn import draw_hand, draw_scene
 from palm_compiler.data.load import load_photos
 from palm_compiler.evaluation.metrics import LOCATED, as_complex, valley_error

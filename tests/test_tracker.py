@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from buffers import encode
+from camera_formats import encode
 from palm_compiler.data.drawn import draw_hand, draw_scene
 from palm_compiler.evaluation.clips import clip
 from palm_compiler.evaluation.metrics import LOCATED, as_complex, valley_error

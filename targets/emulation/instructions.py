@@ -10,7 +10,6 @@ import tempfile
 from pathlib import Path
 
 from machines import MACHINES, Machine, debian, native
-
 from palm_compiler.evaluation.table import text_table
 from palm_compiler.package import write_package
 from palm_compiler.target import load_target
@@ -52,13 +51,13 @@ def count(machine: Machine, bundle: Bundle, photo: Path | None) -> Bench:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_package(bundle, load_target(machine.system.target), folder)
-        command = [*counting_python(machine, folder), "-c", GUEST, *([photo] if photo else [])]
+        command = [*counting_python(machine, folder), "-c", GUEST, *([str(photo)] if photo else [])]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if done.returncode:
             raise SystemExit(done.stderr[-2000:])
-        result = parse(Report, json.loads((folder / "report.json").read_bytes())).bench
-    assert result
-    return result
+        report: Report = parse(Report, json.loads((folder / "report.json").read_bytes()))
+    assert report.bench
+    return report.bench
 
 
 def table(results: dict[str, Bench]) -> str:

@@ -14,7 +14,6 @@ from itertools import zip_longest
 from pathlib import Path
 
 from machines import MACHINES, ROOT
-
 from palm_compiler.package import write_package
 from palm_compiler.reports import compare_reports
 from palm_compiler.target import load_target
@@ -36,7 +35,8 @@ def sample(data: Path, count: int) -> list[Path]:
 
 def run_check(python: list[str], folder: Path, photos: list[Path], report: Path) -> None:
     limit = ["timeout", "-k", "5", str(120 + 5 * len(photos))]  # status 124: the guest hung
-    command = [*limit, *python, "-m", "palm_runtime", "check", "-o", report, "--photos", *photos]
+    command = [*limit, *python, "-m", "palm_runtime", "check", "-o", str(report), "--photos"]
+    command += map(str, photos)
     report.unlink(missing_ok=True)
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     # A golden case that differs is in the report; a crash, even on the way out, is not.
