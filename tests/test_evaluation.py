@@ -116,6 +116,21 @@ def test_cutting_takes_half_the_middle_finger():
     assert (tip.imag, web.imag) == pytest.approx((-30.5, 30.5), abs=0.6)
 
 
+@pytest.mark.parametrize("unknown", [np.s_[:4], np.s_[4:]], ids=["valleys", "joints"])
+def test_cutting_needs_only_valleys_or_only_joints(unknown):
+    image, hand = draw_hand(3, (320, 320), length=200, angle=0)
+    whole = degrade.fingertips_cut(image, hand)[1]
+    hand.points[unknown] = np.nan
+    cut = degrade.fingertips_cut(image, hand)[1]
+    assert np.nanmax(np.abs((cut.points - whole.points)[[1, 2, 4]].imag)) < 15
+
+
+def test_a_hand_of_unknown_size_can_be_degraded():
+    image, hand = dotted()[0], Hand(np.append(VALLEYS[0], np.full(24, np.nan)))
+    assert degrade.fingertips_cut(image, hand)[0] is image
+    assert np.array_equal(degrade.blurred(image, hand)[0], degrade.blurred(image, None)[0])
+
+
 def test_tilting_foreshortens_by_the_cosine():
     square = 79.5 + 99.5j + np.array([0, 1, 1j, 1 + 1j])
     a, b, c, _ = degrade.tilted(dotted()[0], Hand(square))[1].points

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from palm_compiler.evaluation.metrics import as_complex, valley_errors
+from palm_compiler.evaluation.scoring import mean_of
 from palm_compiler.evaluation.table import UNMEASURED, decimal, text_table
 from palm_runtime.bundle import Bundle
 from palm_runtime.cli import printable
@@ -45,7 +46,7 @@ class Agreement:
 
     @property
     def iou(self) -> float | None:
-        return float(np.mean(self.ious)) if self.ious else None
+        return mean_of(self.ious)
 
     def cells(self) -> dict[str, str]:
         return {

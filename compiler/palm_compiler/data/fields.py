@@ -1,7 +1,9 @@
 """What the label formats share: names, and a Photo made of what any of them holds."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 from palm_compiler.data.errors import DataError
 from palm_compiler.data.masks import Outline
 from palm_compiler.data.photo import POINTS, VALLEYS, Hand, Photo
+from palm_compiler.evaluation.metrics import side_of
 from palm_runtime.images import MAX_PIXELS
 from palm_runtime.layouts import MAX_SIDE
 from palm_runtime.schema import suggest
@@ -59,15 +62,11 @@ def make_photo(
         shape[list(points)] = list(points.values())
         if not (np.abs(shape[list(points)]) < 10 * MAX_SIDE).all():
             raise DataError("a point is not a number of pixels; correct it")
-        chosen.setdefault("side", _side(shape, chosen.get("facing") == "back"))
         hand = Hand(shape, outline, **chosen)
+        hand = replace(hand, side=side_of(hand))
     elif outline:
         raise DataError("has a mask but no points; add the four valleys, or remove the mask")
-    person = given.get("person") or given.get("group")
+    person = given.get("person") or given.get("group", "")
+    # Names that look alike must be alike, or one person would be on both sides of the split.
+    person = " ".join(unicodedata.normalize("NFKC", person).split())
     return Photo(path, size, hand, given.get("source", ""), person or None, scene)
-
-
-def _side(shape: np.ndarray, back: bool) -> str | None:
-    a, b, _, d = shape[:4]
-    turn = ((d - b).conjugate() * (a - b)).imag
-    return None if np.isnan(turn) else "right" if (turn < 0) != back else "left"

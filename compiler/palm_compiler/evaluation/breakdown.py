@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from palm_compiler.evaluation.metrics import like_left_palm
+from palm_compiler.evaluation.metrics import side_of
 from palm_compiler.evaluation.scoring import Record
 
 SECTOR_DEGREES = 45
@@ -31,8 +31,7 @@ def _side(record: Record) -> Group:
     hand = record.hand
     if hand is None or not record.scored:
         return None
-    left = like_left_palm(hand) == (hand.facing == "palm")
-    return 0, f"{hand.side or ('left' if left else 'right')} {hand.facing}"
+    return 0, f"{side_of(hand)} {hand.facing}"
 
 
 def _source(record: Record) -> Group:

@@ -8,6 +8,8 @@ from palm_compiler.evaluation.metrics import hand_axis
 from palm_compiler.evaluation.views import Scene, turn_matrix, warp, warp_whole
 from palm_compiler.geometry import similarity
 
+_FINGER = 0.42  # from the middle finger's web to its tip, in hand lengths
+
 
 def grey(image: np.ndarray, hand: Hand | None) -> Scene:
     return cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR), hand
@@ -20,18 +22,20 @@ def exposed(image: np.ndarray, hand: Hand | None, gain: float = 0.25) -> Scene:
 
 def blurred(image: np.ndarray, hand: Hand | None, sigma: float = 0.01) -> Scene:
     """Out of focus. `sigma` is a share of the hand's length, or else of the short side."""
-    length = abs(hand_axis(hand)) if hand else min(image.shape[:2])
+    length = abs(hand_axis(hand)) if hand and _has_axis(hand) else min(image.shape[:2])
     return cv2.GaussianBlur(image, (0, 0), sigma * length), hand
 
 
 def fingertips_cut(image: np.ndarray, hand: Hand | None, lost: float = 0.5) -> Scene:
     """Stand the hand upright and crop away the share `lost` of its middle finger."""
-    if hand is None:
+    if hand is None or not _has_axis(hand):
         return image, hand
     degrees = -float(np.angle(1j * hand_axis(hand), deg=True))
     image, hand = warp_whole(image, hand, turn_matrix(degrees))
     assert hand is not None
     web, tip = hand.points[1:3].mean(), hand.points[POINTS.index("middle_tip")]
+    finger = _FINGER * hand_axis(hand)  # for labels that have only one of its ends
+    web, tip = tip - finger if np.isnan(web) else web, web + finger if np.isnan(tip) else tip
     top = max(round((tip + lost * (web - tip)).imag), 0)
     return warp(image, hand, similarity(1, -1j * top), (image.shape[1], image.shape[0] - top))
 
@@ -57,3 +61,7 @@ def on_plain(image: np.ndarray, hand: Hand | None, colour: tuple | None = (255, 
     background = np.full_like(image, colour or cv2.mean(image, mask)[:3])
     weight = cv2.blur(mask, (3, 3)).astype(np.float32) / 255
     return cv2.blendLinear(image, background, weight, 1 - weight), hand
+
+
+def _has_axis(hand: Hand) -> bool:
+    return bool(np.isfinite(hand_axis(hand)))

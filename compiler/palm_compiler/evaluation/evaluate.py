@@ -29,12 +29,14 @@ class Evaluation:
 
 
 def evaluate(finders: Mapping[str, PalmFinder], photos: Sequence[Photo], views: int) -> Evaluation:
-
     by_path = {photo.path: photo for photo in photos}
 
     def score_each(picture: Picture) -> list[list[Record]]:
         photo = by_path[picture.path]
-        return [score(finder, [photo], views, has_mask(finder)) for finder in finders.values()]
+        return [
+            score(finder, [photo], views, masks=bool(finder.spec.mask or finder.spec.segmenter))
+            for finder in finders.values()
+        ]
 
     evaluation = Evaluation(finders, {name: [] for name in finders})
     results = each_picture(score_each, [Picture(path, path) for path in by_path])
@@ -44,10 +46,6 @@ def evaluate(finders: Mapping[str, PalmFinder], photos: Sequence[Photo], views: 
         for records, more in zip(evaluation.records.values(), result, strict=True):
             records += more
     return evaluation
-
-
-def has_mask(finder: PalmFinder) -> bool:
-    return bool(finder.spec.mask or finder.spec.segmenter)
 
 
 def as_json(evaluation: Evaluation) -> dict[str, Any]:

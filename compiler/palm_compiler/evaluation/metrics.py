@@ -1,5 +1,7 @@
 """What is measured on one picture. Points are complex numbers x + iy in upright pixels."""
 
+from typing import Literal
+
 import numpy as np
 
 from palm_compiler.data.photo import POINTS, Hand
@@ -71,3 +73,10 @@ def like_left_palm(hand: Hand) -> bool:
     """Whether the valleys lie as a left palm's do, or the back of a right hand's."""
     a, b, _, d = hand.points[:4]
     return bool(((a - b) * (d - b).conjugate()).imag > 0)
+
+
+def side_of(hand: Hand) -> Literal["left", "right"] | None:
+    """As labelled, or else as valleys A, B and D show it."""
+    if hand.side or np.isnan(hand.points[[0, 1, 3]]).any():
+        return hand.side
+    return "left" if like_left_palm(hand) == (hand.facing == "palm") else "right"

@@ -27,7 +27,9 @@ def cumulative_curves(
         )[0]
         for index, values in enumerate(errors.values())
     ]
-    for text in axes.legend(lines, list(errors), loc="lower right", frameon=False).get_texts():
+    legend = axes.legend(lines, list(errors), loc="lower right", frameon=False)
+    legend.set_in_layout(False)  # or a long name would squeeze the axes to nothing
+    for text in legend.get_texts():
         text.set_parse_math(False)  # names can be users' file names
     axes.set_title(title, parse_math=False, fontsize="medium")
     axes.set(xlabel="error, in |AD|", xlim=(0, limit), ylim=(0, 1.01))

@@ -121,25 +121,26 @@ def summarise(records: Sequence[Record]) -> Summary:
     errors = np.array([record.errors for record in located])
     return Summary(
         hands=len(hands),
-        located=len(located) / len(hands) if hands else None,
+        located=mean_of(record.located for record in hands),
         mean_error=float(errors.mean()) if located else None,
         point_errors=tuple(errors.mean(axis=0).tolist()) if located else None,
-        side_right=_mean(
+        side_right=mean_of(
             r.side == r.hand.side
             for r in located
             if r.hand and r.hand.side and r.hand.facing == "palm"
         ),
-        usable=_mean(record.usable for record in located),
-        usable_but_wrong=_mean(record.usable and not record.located for record in hands),
+        usable=mean_of(record.usable for record in located),
+        usable_but_wrong=mean_of(record.usable and not record.located for record in hands),
         empty=len(empty),
-        false_hands=_mean(record.found for record in empty),
-        false_usable=_mean(record.usable for record in empty),
+        false_hands=mean_of(record.found for record in empty),
+        false_usable=mean_of(record.usable for record in empty),
         masks=len(masks),
-        mask_accuracy=_mean(accuracy for accuracy, _ in masks),
-        mask_iou=_mean(iou for _, iou in masks),
+        mask_accuracy=mean_of(accuracy for accuracy, _ in masks),
+        mask_iou=mean_of(iou for _, iou in masks),
     )
 
 
-def _mean(values: Iterable[float]) -> float | None:
+def mean_of(values: Iterable[float]) -> float | None:
+    """None if there are no values."""
     listed = list(values)
     return float(np.mean(listed)) if listed else None
