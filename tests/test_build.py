@@ -144,6 +144,7 @@ def test_inspect_shows_graphs_costs_recipe_and_data(capsys):
     assert f"{inputs * outputs:,}" in row and "MatMul" in row
     assert f"Data:    {built_in().manifest.data_fingerprint}" in lines
     assert "  cascade.aligned = true" in lines
+    assert any(line.startswith('  cascade.points = ["valley_a", ') for line in lines)
 
 
 def test_noise_in_the_error_of_a_few_views_does_not_fail_a_build():

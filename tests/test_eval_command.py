@@ -1,6 +1,8 @@
 import base64
+import io
 import json
 import shutil
+import sys
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -78,6 +80,7 @@ def test_table_json_and_page_agree(drawn, tmp_path, capsys):
         assert (np.abs(pictures[index] - np.array(colour)).max(axis=2) < 80).sum() > 30
 
 
+@pytest.mark.filterwarnings("error:constrained_layout")
 def test_two_bundles_and_names_stay_text(copy, tmp_path, capsys):
     other = shutil.copy(BUILT_IN, tmp_path / f"{MARKUP}.palm")
     edit(copy, lambda document: document["images"][0].update(source=MARKUP))
@@ -92,6 +95,13 @@ def test_two_bundles_and_names_stay_text(copy, tmp_path, capsys):
         assert tag not in ("script", "link", "a")
         assert attrs.get("src", "data:").startswith("data:")
     assert "$_$" in "".join(ElementTree.fromstring(page.images("svg")[0]).itertext())
+
+
+def test_a_name_that_the_terminal_cannot_show_is_spelt_out(drawn, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(shown := io.BytesIO(), "cp1252"))
+    bundle = shutil.copy(BUILT_IN, tmp_path / "手.palm")
+    assert main(["eval", str(bundle), "--data", str(drawn), "--views", "1"]) == 0
+    assert rb"\u624b.palm" in shown.getvalue()
 
 
 def test_four_valleys_are_enough(copy, tmp_path):

@@ -165,6 +165,17 @@ def test_a_refusal_names_the_file_and_the_cause(folder, name, content, cause):
         load_photos([folder])
 
 
+def test_a_picture_is_not_taken_for_a_table(folder):
+    with pytest.raises(DataError, match="a picture, not labels"):
+        load_photos([folder / NAME])
+
+
+@pytest.mark.parametrize("person", ["Zoe\u0308 1", "Zoë\xa01", "Zoë  1", "Zoë \uff11"])
+def test_names_that_look_alike_are_one_person(folder, person):
+    (photo,) = load_photos([save(folder / "a.csv", f"{HEADER},person\n{ROW},{person}")])
+    assert photo.group == "Zoë 1"
+
+
 def test_an_oversized_file_is_refused(folder, monkeypatch):
     monkeypatch.setattr(labelfile, "MAX_BYTES", 10)
     with pytest.raises(DataError, match="divide it"):

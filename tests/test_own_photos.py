@@ -12,7 +12,7 @@ from palm_compiler.checkpoint import load_checkpoint
 from palm_compiler.cli import main
 from palm_compiler.data import check
 from palm_compiler.data.coco import write_coco
-from palm_compiler.data.complete import complete
+from palm_compiler.data.complete import complete, name_skipped
 from palm_compiler.data.drawn import draw_hand, write_drawn_set
 from palm_compiler.data.errors import DataError
 from palm_compiler.data.fingerprint import fingerprint
@@ -20,6 +20,7 @@ from palm_compiler.data.load import load_photos, read_labels
 from palm_compiler.data.masks import encode_mask
 from palm_compiler.data.photo import POINTS, Hand, Photo
 from palm_compiler.data.split import split
+from palm_compiler.data.table import HEADER
 from palm_compiler.evaluation.metrics import mask_scores, valley_error
 from palm_compiler.recipe import load_recipe
 from palm_compiler.resume import Steps
@@ -144,10 +145,8 @@ def test_the_fingerprint_sees_pictures_and_labels_but_not_folders(drawn, photos)
 
 def test_four_points_are_completed_and_never_moved(photos, finder):
     said = []
-    skipped = replace(photos[0], hand=None, source="")
-    *done, _ = complete([*map(valleys_only, photos), skipped], said.append, finder)
-    assert skipped.path.name in said[0]
-    assert "joints of 16 hands and the masks of 16" in said[1]
+    done = complete([*map(valleys_only, photos)], said.append)
+    assert "joints of 16 hands and the masks of 16" in said[0]
     columns = [POINTS.index(name) for name in finder.spec.cascade.points]
     errors, overlaps = [], []
     for true, ours in ((a.hand, b.hand) for a, b in zip(photos, done, strict=True) if a.hand):
@@ -158,6 +157,42 @@ def test_four_points_are_completed_and_never_moved(photos, finder):
     assert np.mean(errors) < 0.06
     assert np.mean(overlaps) > 0.85
     assert complete(photos, pytest.fail) == photos
+
+
+def test_a_hand_that_was_skipped_in_labelling_is_named(photos):
+    said = []
+    hand, wall = (replace(photos[index], hand=None, source="") for index in (0, 4))
+    name_skipped([hand, wall, *photos[1:4]], said.append)
+    assert said[0].splitlines()[1:] == [f"  {hand.path}"]
+
+
+def test_a_recipes_joint_that_no_label_has_is_named(photos):
+    recipe = load_recipe("paper")
+    cascade = replace(recipe.cascade, points=(*recipe.cascade.points, "index_base"))
+    with pytest.raises(OptionError, match="label index_base"):
+        train(replace(recipe, cascade=cascade), complete([valleys_only(photos[0])]))
+
+
+@pytest.mark.parametrize("form", ["labelme", "coco"])
+def test_photos_with_labels_in_any_format_get_no_draft(photos, tmp_path, capsys, form):
+    write_coco(tmp_path / "annotations.json", photos[2:])
+    (tmp_path / "mine.csv").write_text(f"{HEADER}\n{photos[1].path.name}")
+    assert main(["label", str(tmp_path), "--format", form, "--bundle", "default"]) == 0
+    assert "19 had labels already" in capsys.readouterr().out
+    assert len(check.checked_photos([tmp_path], pytest.fail)) == 20
+
+    (tmp_path / "annotations.json").write_text("{")
+    before = set(tmp_path.rglob("*"))
+    assert main(["label", str(tmp_path), "--format", form]) == 1
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_photo_whose_label_name_is_taken_is_named_on_every_run(tmp_path, capsys):
+    for name in "a.jpg", "a.png":
+        write_image(tmp_path / name, draw_hand(0, (320, 240))[0])
+    for _ in range(2):
+        assert main(["label", str(tmp_path)]) == 1
+        assert "a.png: a.json is not its label" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("form", ["labelme", "coco"])
@@ -202,7 +237,7 @@ def test_parts_that_cannot_be_borrowed_are_refused_before_any_training(photos):
     for wanted, start, cause in [
         (recipe, maskless, r"has no \[mask\]"),
         (other, model, r"has another \[cascade\]"),
-        (other, None, "add 20 photos without a hand"),
+        (other, None, "Fewer than 20 .* add more such photos"),
     ]:
         with pytest.raises(OptionError, match=cause):
             train(wanted, photos, start, steps=lambda name, fit: pytest.fail(name))

@@ -1,9 +1,10 @@
 """Takes from another checkpoint the parts that a build does not fit itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from palm_compiler import Say
 from palm_compiler.checkpoint import load_checkpoint
 from palm_compiler.data.photo import Photo
 from palm_compiler.fitted import Checkpoint
@@ -21,58 +22,45 @@ class Loan(NamedTuple):
     parts: list[str]
     adapt: bool
 
-    def check(self, recipe: Recipe) -> None:
-        """Refuse a recipe that these parts do not fit."""
-        if self.adapt:
-            lacking = [part for part in self.parts if getattr(self.donor.spec, part) is None]
-            if lacking or not self._fits(recipe):
-                cause = f"has no [{lacking[0]}]" if lacking else "has another [cascade]"
-                raise OptionError(
-                    f"--start-from needs the recipe that its checkpoint was built by, which {cause}"
-                )
-        elif not self._fits(recipe):
-            raise OptionError(
-                "the built-in search and verifier only fit the default recipe's points and looks; "
-                f"use those, or add {FEWEST_HAND_FREE} photos without a hand"
-            )
-
     def lend(self, part: str, result: Checkpoint) -> Checkpoint:
         """`result` with the donor's `part`."""
         return _adopt(result, self.donor, **{part: getattr(self.donor.spec, part)})
-
-    def _fits(self, recipe: Recipe) -> bool:
-        theirs = self.donor.spec.cascade
-        if recipe.cascade.points != theirs.points:
-            return False
-        ours = recipe.cascade.spec(Cascade(theirs).mean)
-        if "judge" in self.parts:
-            return _reads_like(ours, theirs)
-        return ours.stages == theirs.stages or not self.adapt
 
 
 def choose_loan(
     recipe: Recipe,
     photos: Sequence[Photo],
     start_from: Checkpoint | None,
-    say: Callable[[str], None],
+    say: Say,
 ) -> Loan | None:
     """All but the cascade of `start_from`; else what `photos` cannot train, from the built-in."""
     if start_from:
         parts = [part for part in ("search", "judge", "mask", "segmenter") if getattr(recipe, part)]
+        loan = Loan(start_from, parts, adapt=True)
+        lacking = [part for part in parts if getattr(start_from.spec, part) is None]
+        if lacking or not _fits(loan, recipe):
+            cause = f"has no [{lacking[0]}]" if lacking else "has another [cascade]"
+            raise OptionError(
+                f"--start-from needs the recipe that its checkpoint was built by, which {cause}"
+            )
         kept = f"; keeping the starting model's {_listed(parts)}" if parts else ""
         say(f"Adapting the cascade{kept}.")
-        return Loan(start_from, parts, adapt=True)
-    if recipe.search and sum(photo.hand is None for photo in photos) < FEWEST_HAND_FREE:
-        parts = ["search", "judge"] if recipe.judge else ["search"]
-        say(
-            f"Fewer than {FEWEST_HAND_FREE} photos show no hand, so the built-in model supplies "
-            f"the {_listed(parts)}."
+        return loan
+    if not recipe.search or sum(photo.hand is None for photo in photos) >= FEWEST_HAND_FREE:
+        return None
+    parts = ["search", "judge"] if recipe.judge else ["search"]
+    loan = Loan(load_checkpoint("default"), parts, adapt=False)
+    too_few = f"Fewer than {FEWEST_HAND_FREE} training photos show no hand"
+    if not _fits(loan, recipe):
+        raise OptionError(
+            f"{too_few}, and this recipe's points and looks cannot use the built-in model's "
+            f"{_listed(parts)}; add more such photos, or use the default recipe's [cascade]"
         )
-        return Loan(load_checkpoint("default"), parts, adapt=False)
-    return None
+    say(f"{too_few}, so the built-in model supplies the {_listed(parts)}.")
+    return loan
 
 
-def with_posture_tests(result: Checkpoint, say: Callable[[str], None]) -> Checkpoint:
+def with_posture_tests(result: Checkpoint, say: Say) -> Checkpoint:
     """Without these two tests a back or a closed hand would pass as a usable palm."""
     judge = result.spec.judge
     if judge is None or judge.complete:
@@ -88,6 +76,16 @@ def with_posture_tests(result: Checkpoint, say: Callable[[str], None]) -> Checkp
         return result
     say(f"The labels show too few {what}, so the built-in model supplies that test.")
     return _adopt(result, built_in, judge=replace(judge, back=True, together=True))
+
+
+def _fits(loan: Loan, recipe: Recipe) -> bool:
+    theirs = loan.donor.spec.cascade
+    if recipe.cascade.points != theirs.points:
+        return False
+    ours = recipe.cascade.spec(Cascade(theirs).mean)
+    if "judge" in loan.parts:
+        return _reads_like(ours, theirs)
+    return ours.stages == theirs.stages or not loan.adapt
 
 
 def _reads_like(ours: CascadeSpec, theirs: CascadeSpec) -> bool:

@@ -6,10 +6,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from palm_compiler import Say
 from palm_compiler.checkpoint import checkpoint_bytes, load_checkpoint, save_checkpoint
-from palm_compiler.compile import Say, compile_checkpoint
+from palm_compiler.compile import compile_checkpoint
 from palm_compiler.data.check import checked_split
-from palm_compiler.data.complete import complete
+from palm_compiler.data.complete import complete, name_skipped
 from palm_compiler.data.fingerprint import fingerprint
 from palm_compiler.data.photo import Photo
 from palm_compiler.evaluation.scoring import summarise
@@ -40,6 +41,7 @@ def build(
 
     _check_output(out)
     photos, validation = checked_split(data, recipe.seed, say)
+    name_skipped(photos + validation, say)
     photos = complete(photos, say)
     origin = start_from and hashlib.sha256(checkpoint_bytes(start_from)).hexdigest()
     steps = Steps(out.with_suffix(".steps"), [asdict(recipe), fingerprint(photos), origin], say)
@@ -60,11 +62,8 @@ def rebuild(
 ) -> Bundle:
     """Compile without training. Of `data`, only the photos that training held out are used."""
     _check_output(out)
-    return _finish(checkpoint, held_out(checkpoint, data, say), out, target, say)
-
-
-def held_out(checkpoint: Checkpoint, data: Sequence[Path], say: Say) -> list[Photo]:
-    return checked_split(data, checkpoint.recipe.get("seed", 0), say)[1] if data else []
+    validation = checked_split(data, checkpoint.recipe.get("seed", 0), say)[1] if data else []
+    return _finish(checkpoint, validation, out, target, say)
 
 
 def _check_output(out: Path) -> None:

@@ -1,12 +1,13 @@
 """From a checkpoint to a bundle: export, passes, golden cases, checks."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from onnx import ModelProto
 
+from palm_compiler import Say
 from palm_compiler.archive import json_bytes, pack
 from palm_compiler.cost import cost_of
 from palm_compiler.data.photo import Photo
@@ -33,8 +34,6 @@ from palm_runtime.bundle import (
 from palm_runtime.engine import OnnxEngine
 from palm_runtime.errors import PalmError
 from palm_runtime.files import replacing
-
-Say = Callable[[str], None]
 
 
 class BuildError(PalmError):

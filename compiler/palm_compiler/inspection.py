@@ -13,8 +13,6 @@ from palm_compiler.history import history_of
 from palm_runtime.bundle import Bundle
 from palm_runtime.engine import Shape
 
-MAX_VALUE_LENGTH = 160
-
 
 def describe(bundle: Bundle) -> list[str]:
     """Lines of text: the file, its graphs, how it was compiled, and its recipe."""
@@ -74,7 +72,7 @@ def _settings(table: dict[str, Any], prefix: str) -> Iterator[str]:
     for key, value in table.items():
         if isinstance(value, dict) and not prefix:
             yield from _settings(value, f"{key}.")
-        elif isinstance(value, list) and len(json.dumps(value)) > MAX_VALUE_LENGTH:
+        elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
             yield from (f"{prefix}{key}[{i}] = {json.dumps(item)}" for i, item in enumerate(value))
         elif value is not None:
             yield f"{prefix}{key} = {json.dumps(value)}"

@@ -55,7 +55,7 @@ class Loss:
         return {k: v for k, v in measured if k in Budget.__annotations__ and v is not None}
 
     def __str__(self) -> str:
-        return ", ".join(f"{name} {lost:+.4f}" for name, lost in self.figures().items())
+        return ", ".join(f"{name} {lost:+z.4f}" for name, lost in self.figures().items())
 
 
 def spread_over(photos: Sequence[Photo], count: int) -> list[Photo]:

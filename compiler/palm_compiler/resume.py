@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from palm_compiler import Say
 from palm_compiler.checkpoint import CheckpointError, load_checkpoint, save_checkpoint
 from palm_compiler.fitted import Checkpoint
 
@@ -15,7 +16,7 @@ from palm_compiler.fitted import Checkpoint
 class Steps:
     """The `steps` argument of `train`. `key` is JSON of all that the result depends on."""
 
-    def __init__(self, folder: Path, key: Any, say: Callable[[str], None] = print) -> None:
+    def __init__(self, folder: Path, key: Any, say: Say = print) -> None:
         self._folder, self._say = folder, say
         text = json.dumps([version("palmedge"), key], sort_keys=True)
         self._key = hashlib.sha256(text.encode()).hexdigest()[:16]

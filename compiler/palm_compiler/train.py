@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from palm_compiler import Say
 from palm_compiler.borrow import Loan, choose_loan, with_posture_tests
 from palm_compiler.data.drawn import write_drawn_set
 from palm_compiler.data.fingerprint import fingerprint
-from palm_compiler.data.photo import Photo
+from palm_compiler.data.photo import POINTS, Photo
 from palm_compiler.fit import scenes
 from palm_compiler.fit.cascade import fit_cascade
 from palm_compiler.fit.judge import fit_judge, searched
@@ -25,6 +26,7 @@ from palm_compiler.fit.shapes import labelled_shapes
 from palm_compiler.fitted import Checkpoint, Fitted, Regressor, Templates
 from palm_compiler.recipe import Recipe
 from palm_runtime.cascade import Cascade
+from palm_runtime.errors import OptionError
 from palm_runtime.frame import Frame
 from palm_runtime.spec import ModelSpec
 
@@ -38,13 +40,14 @@ def train(
     photos: Sequence[Photo],
     start_from: Checkpoint | None = None,
     steps: Steps | None = None,
-    say: Callable[[str], None] = print,
+    say: Say = print,
 ) -> Checkpoint:
     """Fit `recipe` to `photos`, whose hands need the recipe's joints and a mask.
 
     With `start_from`, its cascade is adapted and its other parts are kept. `steps(name, fit)`
     may return a stored result instead of calling `fit`. The result is the same either way.
     """
+    _check_points(recipe, photos)
     loan = choose_loan(recipe, photos, start_from, say)
     with TemporaryDirectory() as folder:
         drawn = 0 if loan else recipe.scenes.drawn
@@ -59,6 +62,16 @@ def train(
     return with_posture_tests(training.result, say)
 
 
+def _check_points(recipe: Recipe, photos: Sequence[Photo]) -> None:
+    known = np.isfinite([photo.hand.points for photo in photos if photo.hand])
+    known = known.reshape(-1, len(POINTS))[:, [POINTS.index(p) for p in recipe.cascade.points]]
+    if not known.all(axis=1).any():
+        rarest = recipe.cascade.points[known.sum(axis=0).argmin()]
+        raise OptionError(
+            f"cascade.points: no hand has them all; label {rarest}, or take it out of the recipe"
+        )
+
+
 class _Training:
     """Each `fit_` method returns `result` with one more part. Scenes are made when first needed."""
 
@@ -67,10 +80,7 @@ class _Training:
     ) -> None:
         self.recipe, self.photos = recipe, photos
         self.prior = _stages(loan.donor) if loan and loan.adapt else None
-        mean = None
-        if loan:
-            loan.check(recipe)
-            mean = Cascade(loan.donor.spec.cascade).mean
+        mean = Cascade(loan.donor.spec.cascade).mean if loan else None
         self.hands, mean = labelled_shapes([*photos, *drawn], recipe.cascade.points, mean)
         if not recipe.cascade.aligned:
             mean = scenes.framed_mean(self.scenes)

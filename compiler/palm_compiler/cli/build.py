@@ -6,8 +6,8 @@ from pathlib import Path
 
 from palm_compiler.build import build, rebuild
 from palm_compiler.checkpoint import load_checkpoint
-from palm_compiler.cli.options import add_data, say
-from palm_compiler.target import DEFAULT_TARGET, load_target, profiles
+from palm_compiler.cli.options import add_data, add_target, say
+from palm_compiler.target import DEFAULT_TARGET, load_target
 from palm_runtime.errors import OptionError
 from palm_runtime.schema import parse
 
@@ -16,12 +16,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser("build", description="Train, export, optimise and verify.")
     parser.add_argument("recipe", nargs="?", help="default, tiny, paper, quick, or a TOML file")
     add_data(parser)
-    parser.add_argument(
-        "--target",
-        default=DEFAULT_TARGET,
-        metavar="T",
-        help=f"{', '.join(profiles())}, or a TOML file (default: {DEFAULT_TARGET})",
-    )
+    add_target(parser, DEFAULT_TARGET)
     origin = parser.add_mutually_exclusive_group()
     origin.add_argument(
         "--from",
@@ -32,7 +27,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     origin.add_argument(
         "--start-from", metavar="CKPT", help="adapt this .ckpt file, or default, to the photos"
     )
-    parser.add_argument("--seed", type=int, help="instead of the recipe's")
+    parser.add_argument("--seed", type=int, metavar="N", help="instead of the recipe's")
     parser.add_argument("-o", "--out", type=Path, required=True, metavar="OUT.palm")
     parser.set_defaults(run=run)
 

@@ -2,14 +2,14 @@
 
 import argparse
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
+from palm_compiler.cli.options import say
 from palm_compiler.data.drawn import write_drawn_set
-from palm_runtime.cli import printable
 from palm_runtime.schema import Range, parse
 
 
-def add_parser(subparsers: Any) -> None:
+def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser(
         "draw", description="Write drawn hands and hand-free scenes with exact COCO labels."
     )
@@ -25,5 +25,5 @@ def run(args: argparse.Namespace) -> int:
     seed: int = parse(Annotated[int, Range(0, 2**32)], args.seed, "--seed")
     photos = write_drawn_set(args.folder, count, seed, (640, 480))
     hands = sum(photo.hand is not None for photo in photos)
-    print(printable(f"Drew {hands} hands and {count - hands} hand-free scenes in {args.folder}."))
+    say(f"Drew {hands} hands and {count - hands} hand-free scenes in {args.folder}.")
     return 0

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 
-from palm_compiler.cli.options import add_bundle, add_data, say
+from palm_compiler.cli.options import add_bundle, add_data, bundle_path, say
 from palm_compiler.data.check import checked_photos
 from palm_compiler.evaluation.compare import in_words
 from palm_compiler.evaluation.evaluate import as_json, evaluate
@@ -44,12 +44,12 @@ def run(args: argparse.Namespace) -> int:
     finders = {}
     for bundle in [args.bundle] if args.other is None else [args.bundle, args.other]:
         name = printable(bundle)
-        finder = PalmFinder(None if bundle == "default" else bundle)
+        finder = PalmFinder(bundle_path(bundle))
         finders[f"{name} again" if name in finders else name] = finder
     evaluation = evaluate(finders, checked_photos(args.data, say), args.views)
-    print(summary_table(evaluation.summaries()))
+    say(summary_table(evaluation.summaries()))
     if comparison := evaluation.comparison():
-        print(f"\n{in_words(comparison, *finders)}")
+        say(f"\n{in_words(comparison, *finders)}")
     if args.json:
         write_atomically(args.json, json.dumps(as_json(evaluation), allow_nan=False).encode())
     if args.html:

@@ -2,8 +2,9 @@
 
 import argparse
 
-from palm_compiler.cli.options import add_bundle, bundle_of, say
+from palm_compiler.cli.options import add_bundle, bundle_path, say
 from palm_compiler.inspection import describe
+from palm_runtime.bundle import read_bundle
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -15,5 +16,5 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    say("\n".join(describe(bundle_of(args))))
+    say("\n".join(describe(read_bundle(bundle_path(args.bundle)))))
     return 0

@@ -2,14 +2,15 @@
 
 import argparse
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
+from palm_compiler.cli.options import bundle_path, say
 from palm_compiler.data.drafts import Format, write_drafts
 from palm_runtime import PalmFinder
 from palm_runtime.cli import complain, printable
 
 
-def add_parser(subparsers: Any) -> None:
+def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser(
         "label",
         description="Write draft valleys and masks beside the photos, and list the least certain "
@@ -19,19 +20,20 @@ def add_parser(subparsers: Any) -> None:
     add("folder", type=Path, metavar="DIR", help="photos, also in sub-folders")
     add("--format", choices=get_args(Format), default="labelme", help="coco is for CVAT")
     add("--by-person", action="store_true", help="each sub-folder of DIR holds one person's photos")
-    add("--bundle", type=Path, metavar="B", help="a .palm file (default: the built-in one)")
+    add("--bundle", default="default", metavar="B", help="a .palm file (default: the built-in one)")
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
-    result = write_drafts(args.folder, PalmFinder(args.bundle), args.format, args.by_person)
+    finder = PalmFinder(bundle_path(args.bundle))
+    result = write_drafts(args.folder, finder, args.format, args.by_person)
     for draft in result.drafts:
         line = f"{draft.score:.4f}  {draft.photo.path}  {' '.join(draft.problems)}"
-        print(printable(line.rstrip()))
-    where = printable(f" in {result.written}, least certain first") if result.drafts else ""
-    print(f"Drafted {len(result.drafts)} photos{where}; {result.kept} had labels already.")
+        say(printable(line.rstrip()))
+    where = f" in {result.written}, least certain first" if result.drafts else ""
+    say(f"Drafted {len(result.drafts)} photos{where}; {result.kept} had labels already.")
     if missed := sum(draft.photo.hand is None for draft in result.drafts):
-        print(f"No hand was found in {missed}: mark the valleys of those that show one.")
+        say(f"No hand was found in {missed}: mark the valleys of those that show one.")
     for error in result.errors:
         complain("palm-compile", error)
     return 1 if result.errors else 0

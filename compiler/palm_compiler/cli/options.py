@@ -4,7 +4,6 @@ import argparse
 import sys
 from pathlib import Path
 
-from palm_runtime.bundle import Bundle, read_bundle
 from palm_runtime.cli import printable
 
 
@@ -25,8 +24,18 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def bundle_of(args: argparse.Namespace) -> Bundle:
-    return read_bundle(None if args.bundle == "default" else args.bundle)
+def add_target(parser: argparse.ArgumentParser, default: str | None) -> None:
+    """With no default, the command takes the bundle's own."""
+    from palm_compiler.target import profiles  # onnx is slow to import, and label has no need
+
+    choices = f"{', '.join(profiles())}, or a TOML file"
+    about = f"{choices} (default: {default or 'the one it was built for'})"
+    parser.add_argument("--target", default=default, metavar="T", help=about)
+
+
+def bundle_path(argument: str) -> str | None:
+    """None for the built-in bundle, as the runtime takes it."""
+    return None if argument == "default" else argument
 
 
 def say(text: str) -> None:

@@ -2,19 +2,18 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
-from palm_compiler.cli import COMMANDS
-from palm_compiler.cli.options import add_bundle, bundle_of, say
+from palm_compiler.cli.options import add_bundle, add_target, bundle_path, say
 from palm_compiler.package import write_package
-from palm_compiler.target import DEFAULT_TARGET, load_target, profiles
+from palm_compiler.target import DEFAULT_TARGET, load_target
+from palm_runtime.bundle import read_bundle
 
 
-def add_parser(subparsers: Any) -> None:
-    parser = subparsers.add_parser("package", description=COMMANDS["package"])
+def add_parser(subparsers: argparse._SubParsersAction) -> None:
+    parser = subparsers.add_parser("package", description="Write a folder to copy to a device.")
     add_bundle(parser)
+    add_target(parser, DEFAULT_TARGET)
     add = parser.add_argument
-    add("--target", default=DEFAULT_TARGET, metavar="T", help=f"{', '.join(profiles())} or a file")
     add("-o", "--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
     add(
         "--wheels",
@@ -27,6 +26,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    write_package(bundle_of(args), load_target(args.target), args.out, args.wheels)
+    bundle = read_bundle(bundle_path(args.bundle))
+    write_package(bundle, load_target(args.target), args.out, args.wheels)
     say(f"Wrote {args.out}. Copy it to the device and follow its README.md.")
     return 0

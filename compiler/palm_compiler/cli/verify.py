@@ -4,21 +4,21 @@ import argparse
 from pathlib import Path
 
 from palm_compiler.checkpoint import load_checkpoint
-from palm_compiler.cli.options import add_bundle, add_data, bundle_of, say
+from palm_compiler.cli.options import add_bundle, add_data, add_target, bundle_path, say
 from palm_compiler.data.check import checked_photos
 from palm_compiler.reports import compare_reports
 from palm_compiler.target import load_target
 from palm_compiler.verify import verify
+from palm_runtime.bundle import read_bundle
 from palm_runtime.errors import OptionError
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser("verify", description="Check a bundle; exit 1 if it fails.")
     add_bundle(parser)
-    parser.add_argument("--target", metavar="T", help="default: the one it was built for")
+    add_target(parser, None)
     parser.add_argument(
         "--from",
-        "--checkpoint",
         dest="checkpoint",
         metavar="CKPT",
         help="its .ckpt file, or default: adds the export and compression checks",
@@ -38,7 +38,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.data and not args.checkpoint:
         raise OptionError("--data needs --from CKPT, the trained model to compare with")
-    bundle = bundle_of(args)
+    bundle = read_bundle(bundle_path(args.bundle))
     target = load_target(args.target) if args.target else None
     checkpoint = load_checkpoint(args.checkpoint) if args.checkpoint else None
     checks = verify(bundle, target, checkpoint, checked_photos(args.data, say) if args.data else [])

@@ -1,24 +1,24 @@
 """Checks a data set before fitting, and reports all that is wrong with it at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 
+from palm_compiler import Say
 from palm_compiler.data.anatomy import MEAN_VALLEYS
 from palm_compiler.data.errors import DataError, listed
 from palm_compiler.data.fingerprint import content_digest, label_digest
-from palm_compiler.data.load import Labels, read_labels
+from palm_compiler.data.labelfile import Labels
+from palm_compiler.data.load import read_labels
 from palm_compiler.data.masks import covers
 from palm_compiler.data.photo import POINTS, VALLEYS, Hand, Photo
 from palm_compiler.data.pictures import upright_size
 from palm_compiler.data.split import split
 from palm_runtime.batch import Picture, each_picture
 from palm_runtime.errors import PalmError
-
-Say = Callable[[str], None]
 
 FEWEST_HANDS = 10
 # Any large set has a few wrong labels. Up to this share they are left out; more stop the build.

@@ -11,7 +11,7 @@ from pycocotools import mask as rle
 
 from palm_compiler.data.errors import DataError, parsing
 from palm_compiler.data.fields import POINT_INDEX, checked_size, make_photo, plain
-from palm_compiler.data.labelfile import read_json, write_json
+from palm_compiler.data.labelfile import Labels, read_json, write_json
 from palm_compiler.data.masks import Outline, from_polygon, from_rle, merged, to_polygon
 from palm_compiler.data.photo import POINTS, VALLEYS, Hand, Photo
 from palm_compiler.data.pictures import PictureFolders
@@ -36,14 +36,12 @@ def is_cvat_masks(file: Path) -> bool:
     return file.name.startswith(_CVAT_MASKS) and partner.is_file()
 
 
-def read_coco(file: Path, document: Entry, faults: list[str], notes: list[str]) -> list[Photo]:
-    """The photos that could be read. The others go to `faults`, or if unfinished to `notes`."""
+def read_coco(file: Path, document: Entry, into: Labels) -> None:
     subset, above = file.stem.removeprefix(_CVAT_POINTS), file.parent / ".."
     folders = PictureFolders(
         file.parent, file.parent / "images", above / "images" / subset, above / "images", above
     )
-    photos = []
-    with parsing(faults, file):
+    with parsing(into.faults, file):
         names = {str(c["id"]): c.get("keypoints") for c in document.get("categories", [])}
         orders = {key: _order(value) for key, value in names.items() if value}
         if orders and not any(orders.values()):
@@ -56,7 +54,7 @@ def read_coco(file: Path, document: Entry, faults: list[str], notes: list[str]) 
         masks_by_name = {image["file_name"]: entries for image, entries in masks}
         for image, entries in _by_image(document):
             name = image["file_name"]
-            with parsing(faults, f"{file}, {name!s:.200}"):
+            with parsing(into.faults, f"{file}, {name!s:.200}"):
                 hands = [(_points(entry, orders), entry) for entry in entries]
                 points, entry = max(hands, key=lambda hand: _extent(hand[0]), default=({}, {}))
                 size = checked_size(image["width"], image["height"])
@@ -65,10 +63,9 @@ def read_coco(file: Path, document: Entry, faults: list[str], notes: list[str]) 
                 extras = image | (entry.get("attributes") or {})
                 photo = make_photo(folders.require(name), size, points, outline, extras)
                 if photo.hand or (photo.scene != "open_hand" and not entries):
-                    photos.append(photo)
+                    into.photos.append(photo)
                 else:
-                    notes.append(f"{photo.path}: is marked as a hand but has no points; add them")
-    return photos
+                    into.leave_out(photo.path, "is marked as a hand but has no points; add them")
 
 
 def _by_image(document: Entry) -> list[tuple[Entry, list[Entry]]]:

@@ -1,11 +1,12 @@
 """Supplies the joints and masks that users' labels lack, from a trained model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from tqdm import tqdm
 
+from palm_compiler import Say
 from palm_compiler.data.errors import listed
 from palm_compiler.data.masks import encode_mask
 from palm_compiler.data.photo import POINTS, Hand, Photo
@@ -19,13 +20,11 @@ from palm_runtime.mask import hand_mask
 _AGREES = 0.15  # the valley error under which a fit lies on the labelled hand
 
 
-def complete(
-    photos: Sequence[Photo], say: Callable[[str], None] = print, finder: PalmFinder | None = None
-) -> list[Photo]:
+def complete(photos: Sequence[Photo], say: Say = print) -> list[Photo]:
     """The photos with the model's joints and a mask for every hand. Given labels never change."""
     if not any(_lacking(photo.hand) for photo in photos):
         return list(photos)
-    finder = finder or PalmFinder()
+    finder = PalmFinder()
     columns = [POINTS.index(name) for name in finder.spec.cascade.points]
     done, dropped, joints, masks = [], [], 0, 0
     for photo in tqdm(photos, "completing labels", leave=False, disable=None):
@@ -43,12 +42,17 @@ def complete(
         done.append(photo)
     if dropped:
         say(f"Left out:\n{listed(dropped)}")
-    # A photo that was skipped while labelling looks hand-free; one with a `source` was sorted.
-    unlabelled = (photo.path for photo in photos if not photo.hand and not photo.source)
-    if seen := [str(path) for path in unlabelled if finder.find(path).found]:
-        say(f"These count as hand-free but seem to show a palm; label them:\n{listed(seen)}")
     say(f"The built-in model supplied the joints of {joints} hands and the masks of {masks}.")
     return done
+
+
+def name_skipped(photos: Sequence[Photo], say: Say = print) -> None:
+    """A photo that was skipped while labelling looks hand-free; one with a `source` was sorted."""
+    unlabelled = [photo.path for photo in photos if not photo.hand and not photo.source]
+    if unlabelled:
+        finder = PalmFinder()
+        if seen := [str(path) for path in unlabelled if finder.find(path).found]:
+            say(f"These count as hand-free but seem to show a palm; label them:\n{listed(seen)}")
 
 
 def _lacking(hand: Hand | None) -> bool:

@@ -1,6 +1,5 @@
 """First-draft labels from a bundle, for people to correct. No label file is ever replaced."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from os.path import lexists
@@ -11,12 +10,11 @@ import numpy as np
 from tqdm import tqdm
 
 from palm_compiler.data.coco import write_coco
-from palm_compiler.data.errors import DataError, parsing
-from palm_compiler.data.labelfile import read_json
+from palm_compiler.data.errors import DataError
 from palm_compiler.data.labelme import write_labelme
+from palm_compiler.data.load import labels_at
 from palm_compiler.data.masks import encode_mask
 from palm_compiler.data.photo import POINTS, VALLEYS, Hand, Photo
-from palm_compiler.data.pictures import PictureFolders
 from palm_compiler.evaluation.metrics import as_complex
 from palm_runtime import PalmError, PalmFinder, Problem
 from palm_runtime.batch import Picture, each_picture, list_pictures
@@ -48,9 +46,13 @@ def write_drafts(
     """Label the photos below `folder`. With `by_person`, each sub-folder holds one person's."""
     if not folder.is_dir():
         raise DataError(f"{folder}: not a folder; give the folder that holds the photos")
+    labels = labels_at(folder)
+    if labels.faults:  # some of the photos that have labels are then unknown
+        raise DataError(*labels.faults)
+    labelled = {path.resolve() for path in [*(p.path for p in labels.photos), *labels.unfinished]}
     pictures = list_pictures([folder], skip=folder / "masks")
-    written, labelled = _labelme_plan(folder) if form == "labelme" else _coco_plan(folder)
-    wanted = [picture for picture in pictures if picture.error or not labelled(picture.path)]
+    wanted = [each for each in pictures if each.error or each.path.resolve() not in labelled]
+    written = folder if form == "labelme" else _free_coco_file(folder)
 
     def work(picture: Picture) -> Draft:
         parts = picture.path.relative_to(folder).parts
@@ -59,37 +61,24 @@ def write_drafts(
     drafts, errors = [], []
     results = each_picture(work, wanted)
     for picture, draft in tqdm(results, "labelling", len(wanted), leave=False, disable=None):
+        beside = picture.path.with_suffix(".json")
         if isinstance(draft, PalmError):
             errors.append(draft)
-        elif labelled(picture.path):
-            errors.append(DataError(f"{picture.path}: shares its stem with another; rename it"))
+        elif form == "labelme" and lexists(beside):
+            errors.append(DataError(f"{picture.path}: {beside.name} is not its label; rename one"))
         else:
             drafts.append(draft)
             if form == "labelme":
-                write_labelme(picture.path.with_suffix(".json"), draft.photo)
+                write_labelme(beside, draft.photo)
     if form == "coco" and drafts:
         write_coco(written, [draft.photo for draft in drafts], VALLEYS, polygons=True)
     drafts.sort(key=lambda draft: draft.score)
     return Drafts(drafts, len(pictures) - len(wanted), errors, written)
 
 
-def _labelme_plan(folder: Path) -> tuple[Path, Callable[[Path], bool]]:
-    return folder, lambda path: lexists(path.with_suffix(".json"))
-
-
-def _coco_plan(folder: Path) -> tuple[Path, Callable[[Path], bool]]:
-    """The first free file name, and which photos the files before it hold."""
-    names: Iterator[str] = (f"annotations{f'-{n}' * (n > 1)}.json" for n in count(1))
-    free = next(folder / name for name in names if not lexists(folder / name))
-    folders, held = PictureFolders(folder, folder / "images"), set[Path | None]()
-    faults: list[str] = []
-    for file in folder.glob("annotations*.json"):
-        document = read_json(file)
-        with parsing(faults, file):
-            held.update(folders.find(image["file_name"]) for image in document["images"])
-    if faults:
-        raise DataError(*faults)
-    return free, held.__contains__
+def _free_coco_file(folder: Path) -> Path:
+    names = (f"annotations{f'-{n}' * (n > 1)}.json" for n in count(1))
+    return next(folder / name for name in names if not lexists(folder / name))
 
 
 def _draft(path: Path, finder: PalmFinder, person: str | None) -> Draft:

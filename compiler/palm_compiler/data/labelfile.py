@@ -1,13 +1,29 @@
-"""Label files on disk, within a size limit."""
+"""Label files on disk, within a size limit, and what reading them gives."""
 
 import json
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from palm_compiler.data.errors import DataError
+from palm_compiler.data.photo import Photo
 from palm_runtime.files import write_atomically
 
 MAX_BYTES = 256 << 20
+
+
+@dataclass
+class Labels:
+    """What could be read, what could not, and what was passed over."""
+
+    photos: list[Photo] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    unfinished: list[Path] = field(default_factory=list)  # photos whose draft has no points yet
+
+    def leave_out(self, photo: Path, advice: str) -> None:
+        self.unfinished.append(photo)
+        self.notes.append(f"{photo}: {advice}")
 
 
 def read_limited(file: Path) -> bytes:

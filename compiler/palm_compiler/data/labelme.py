@@ -8,7 +8,7 @@ import numpy as np
 
 from palm_compiler.data.errors import DataError
 from palm_compiler.data.fields import POINT_INDEX, checked_size, make_photo, plain
-from palm_compiler.data.labelfile import write_json
+from palm_compiler.data.labelfile import Labels, write_json
 from palm_compiler.data.masks import (
     Outline,
     encode_mask,
@@ -29,10 +29,8 @@ def is_labelme(document: Any) -> bool:
     return isinstance(document, dict) and "shapes" in document
 
 
-def read_labelme(
-    document: dict[str, Any], folders: PictureFolders, notes: list[str]
-) -> Photo | None:
-    """None for a draft that still has neither points nor a ticked `no_hand`."""
+def read_labelme(document: dict[str, Any], folders: PictureFolders, into: Labels) -> None:
+    """A draft that still has neither points nor a ticked `no_hand` is left out."""
     path = folders.require(document["imagePath"])
     declared = document.get("imageWidth"), document.get("imageHeight")
     size = upright_size(path) if None in declared else checked_size(*declared)
@@ -58,18 +56,20 @@ def read_labelme(
         advice = suggest(unknown[0], VALLEYS)
         raise DataError(f"valleys are missing and {unknown[0]!r:.60} is not a point; {advice}")
     if unknown:
-        notes.append(f"{path}: the shape {unknown[0]!r:.60}; a mask is a polygon labelled 'hand'")
+        advice = "a mask is a polygon labelled 'hand'"
+        into.notes.append(f"{path}: the shape {unknown[0]!r:.60}; {advice}")
     flags = {plain(name): ticked for name, ticked in (document.get("flags") or {}).items()}
     if flags.get("nohand"):
         points, parts = {}, []
     elif "nohand" in flags and not points:
-        notes.append(f"{path}: has no points; mark the valleys or tick no_hand")
-        return None
-    ticks = {
+        into.leave_out(path, "has no points; mark the valleys or tick no_hand")
+        return
+    extras = {
+        "person": document.get("person"),
         "facing": "back" if flags.get("backofhand") else None,
         "fingers": "together" if flags.get("fingerstogether") else None,
     }
-    return make_photo(path, size, points, merged(parts), {"person": document.get("person")} | ticks)
+    into.photos.append(make_photo(path, size, points, merged(parts), extras))
 
 
 def _placed_mask(shape: dict[str, Any], size: tuple[int, int]) -> Outline:

@@ -2,28 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from palm_compiler.data.coco import is_coco, is_cvat_masks, read_coco
 from palm_compiler.data.errors import DataError, noting, parsing
-from palm_compiler.data.labelfile import read_json
+from palm_compiler.data.labelfile import Labels, read_json
 from palm_compiler.data.labelme import is_labelme, read_labelme
 from palm_compiler.data.photo import Photo
 from palm_compiler.data.pictures import PictureFolders
 from palm_compiler.data.table import NotLabels, read_table
+from palm_runtime.images import SUFFIXES as PICTURE_SUFFIXES
 
 _SUFFIXES = (".json", ".csv", ".tsv")
-
-
-@dataclass
-class Labels:
-    """What could be read, what could not, and what was passed over."""
-
-    photos: list[Photo] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
 
 
 def load_photos(paths: Sequence[Path]) -> list[Photo]:
@@ -37,12 +28,8 @@ def load_photos(paths: Sequence[Path]) -> list[Photo]:
 def read_labels(paths: Sequence[Path]) -> Labels:
     """Never raises. Each path's photos are sorted by name, so their labels' order has no effect."""
     labels = Labels()
-    folders = cache(PictureFolders)  # LabelMe files share their folder's listing
     for path in map(Path, paths):
-        found = Labels()
-        for file in _label_files(path) if os.path.isdir(path) else [path]:  # noqa: PTH112
-            with noting(found.faults):
-                _read(file, found, folders)
+        found = labels_at(path)
         if not found.photos and not found.faults:
             found.faults = found.notes or [
                 f"{path}: holds no labels (COCO, LabelMe or CSV); palm-compile label drafts some"
@@ -51,7 +38,18 @@ def read_labels(paths: Sequence[Path]) -> Labels:
             labels.notes += found.notes
         labels.photos += sorted(found.photos, key=lambda photo: photo.path.resolve().parts)
         labels.faults += found.faults
+        labels.unfinished += found.unfinished
     return labels
+
+
+def labels_at(path: Path) -> Labels:
+    """Those of one file or folder, which may be none."""
+    found = Labels()
+    folders = cache(PictureFolders)  # LabelMe files share their folder's listing
+    for file in _label_files(path) if os.path.isdir(path) else [path]:  # noqa: PTH112
+        with noting(found.faults):
+            _read(file, found, folders)
+    return found
 
 
 def _label_files(top: Path) -> Iterator[Path]:
@@ -67,16 +65,17 @@ def _label_files(top: Path) -> Iterator[Path]:
 def _read(file: Path, into: Labels, folders: Callable[[Path], PictureFolders]) -> None:
     if file.suffix.lower() in (".zip", ".xlsx", ".xls", ".ods", ".xml"):
         raise DataError(f"{file}: not JSON or CSV; unpack it, or export it as COCO or CSV")
+    if file.suffix.lower() in PICTURE_SUFFIXES:
+        raise DataError(f"{file}: a picture, not labels; give its label file or its folder")
     if file.suffix.lower() != ".json":
         try:
             into.photos += read_table(file, into.faults)
         except NotLabels as error:
             into.notes.append(str(error))
     elif is_coco(document := read_json(file)):
-        into.photos += read_coco(file, document, into.faults, into.notes)
+        read_coco(file, document, into)
     elif is_labelme(document):
         with parsing(into.faults, file):
-            if photo := read_labelme(document, folders(file.parent), into.notes):
-                into.photos.append(photo)
+            read_labelme(document, folders(file.parent), into)
     elif not is_cvat_masks(file):
         into.notes.append(f"{file}: is neither COCO with keypoints nor LabelMe; export it as one")

@@ -37,7 +37,8 @@ class PictureFolders:
         if found := self.find(name):
             return found
         raise DataError(
-            f"no picture {name!r:.200} in {self._folders[0]}; put it there or correct its name"
+            f"no picture {name!r:.200} in {self._folders[0]}; "
+            "put it there, correct its name, or remove its label"
         )
 
     def _descend(self, path: Path, parts: Sequence[str]) -> Path | None:
