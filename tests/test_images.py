@@ -113,6 +113,7 @@ def test_huge_pictures_are_refused_before_decoding(decodes):
     [
         (b"", "empty"),
         (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC.*convert it to JPEG"),
+        pytest.param(encoded(".tif", np.ones((8, 8), np.float32)), "floating point", id="float"),
         (b"<html>", "not a JPEG, PNG"),
         ("missing.jpg", "missing.jpg: cannot be read .No such file"),
         ("nul\0.jpg", "cannot be read"),

@@ -143,5 +143,8 @@ def _decode(data: bytes, name: str, flags: int = cv2.IMREAD_COLOR) -> np.ndarray
     except cv2.error:
         pixels = None
     if pixels is None:
-        raise ImageError(f"{name}: the picture is truncated or damaged; copy or export it again")
+        raise ImageError(
+            f"{name}: the picture is truncated, damaged, or of a kind that OpenCV cannot decode, "
+            "such as floating point; copy it again, or export it as JPEG or PNG"
+        )
     return pixels
