@@ -24,10 +24,10 @@ from palm_compiler.data.coco import write_coco
 from palm_compiler.data.fingerprint import fingerprint
 from palm_compiler.data.labelme import write_labelme
 from palm_compiler.data.load import load_photos
+from palm_compiler.data.metrics import hand_axis
 from palm_compiler.data.photo import VALLEYS, Hand, Photo
 from palm_compiler.data.split import split
 from palm_compiler.data.table import HEADER
-from palm_compiler.evaluation.metrics import hand_axis
 from palm_compiler.evaluation.scoring import score, summarise
 from palm_compiler.evaluation.table import summary_table
 from palm_compiler.evaluation.views import Change, Scene

@@ -11,9 +11,7 @@ from matplotlib.figure import Figure
 
 from harness import save_plot
 from palm_compiler.compile import compile_checkpoint
-from palm_compiler.data.photo import Hand, Photo
-from palm_compiler.evaluation.degrade import on_plain
-from palm_compiler.evaluation.metrics import (
+from palm_compiler.data.metrics import (
     LOCATED,
     WRIST,
     as_complex,
@@ -21,6 +19,8 @@ from palm_compiler.evaluation.metrics import (
     like_left_palm,
     valley_errors,
 )
+from palm_compiler.data.photo import Hand, Photo
+from palm_compiler.evaluation.degrade import on_plain
 from palm_compiler.evaluation.plots import cumulative_curves
 from palm_compiler.evaluation.table import UNMEASURED, decimal, text_table
 from palm_compiler.fit.scenes import FRAMED_LENGTH, FRAMED_SIDE

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from harness import save_plot
-from palm_compiler.evaluation.metrics import mask_scores
+from palm_compiler.data.metrics import mask_scores
 from palm_compiler.evaluation.plots import LINE_STYLES
 from palm_compiler.evaluation.table import UNMEASURED, decimal, percent, text_table
 from palm_compiler.fit.segmenter import (

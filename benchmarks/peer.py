@@ -13,8 +13,8 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 
 from harness import CACHE
+from palm_compiler.data.metrics import LOCATED, as_complex, valley_errors
 from palm_compiler.data.photo import JOINTS, Photo
-from palm_compiler.evaluation.metrics import LOCATED, as_complex, valley_errors
 from palm_runtime.result import Palm, Problem
 from photo_sets import hand_of
 

@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from harness import parser, save_json
+from palm_compiler.data.metrics import LOCATED, as_complex, valley_error
 from palm_compiler.data.photo import Photo
 from palm_compiler.evaluation.clips import clip
-from palm_compiler.evaluation.metrics import LOCATED, as_complex, valley_error
 from palm_compiler.evaluation.table import decimal, percent, text_table
 from palm_compiler.evaluation.views import Scene
 from palm_runtime import Palm, PalmFinder

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from palm_compiler.data.drawn import draw_hand, write_drawn_set
-from palm_compiler.evaluation.metrics import as_complex, like_left_palm, valley_error
+from palm_compiler.data.metrics import as_complex, like_left_palm, valley_error
 from palm_compiler.evaluation.views import turn_matrix, warp_whole
 from paper_landmarks import UPRIGHT, framed
 from papers import PAGE, PARTS, with_part

@@ -7,7 +7,7 @@ import pytest
 from bundles import built_in
 from palm_compiler.cli import main
 from palm_compiler.data.drawn import draw_hand, write_drawn_set
-from palm_compiler.evaluation.metrics import as_complex, valley_error
+from palm_compiler.data.metrics import as_complex, valley_error
 from palm_compiler.history import history_of
 from palm_compiler.loss import Loss
 from palm_compiler.target import Budget, profiles
@@ -21,7 +21,6 @@ per_hand = 10
 [cascade]
 points = ["valley_a", "valley_b", "valley_c", "valley_d"]
 aligned = false
-follow_from = 0
 [[cascade.stages]]
 [[cascade.stages.looks]]
 resolution = 40
@@ -138,9 +137,9 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch, capsys):
 def test_inspect_shows_graphs_costs_recipe_and_data(capsys):
     assert main(["inspect"]) == 0
     lines = capsys.readouterr().out.splitlines()
-    (_, inputs), (_, outputs) = built_in().spec.graphs()["gate_0"]
-    (row,) = (line for line in lines if line.startswith("| gate_0"))
-    assert f"?x{inputs}" in row and f"{len(built_in().graphs['gate_0']):,}" in row
+    (_, inputs), (_, outputs) = built_in().spec.graphs()["stage_3"]
+    (row,) = (line for line in lines if line.startswith("| stage_3"))
+    assert f"?x{inputs}" in row and f"{len(built_in().graphs['stage_3']):,}" in row
     assert f"{inputs * outputs:,}" in row and "MatMul" in row
     assert f"Data:    {built_in().manifest.data_fingerprint}" in lines
     assert "  cascade.aligned = true" in lines

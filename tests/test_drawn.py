@@ -5,8 +5,8 @@ import pytest
 from palm_compiler.cli import main
 from palm_compiler.data.check import checked_photos
 from palm_compiler.data.drawn import draw_hand, draw_scene
+from palm_compiler.data.metrics import as_complex, valley_error
 from palm_compiler.data.photo import POINTS
-from palm_compiler.evaluation.metrics import as_complex, valley_error
 
 WRIST, TIP = POINTS.index("wrist"), POINTS.index("middle_tip")
 

@@ -10,11 +10,11 @@ import pytest
 from pycocotools import mask as rle
 
 from palm_compiler.data.drawn import draw_hand
+from palm_compiler.data.metrics import hand_axis, like_left_palm, mask_scores, valley_errors
 from palm_compiler.data.photo import POINTS, Hand, Photo
 from palm_compiler.evaluation import degrade
 from palm_compiler.evaluation.breakdown import breakdown
 from palm_compiler.evaluation.compare import compare, in_words
-from palm_compiler.evaluation.metrics import hand_axis, like_left_palm, mask_scores, valley_errors
 from palm_compiler.evaluation.scoring import Record, summarise
 from palm_compiler.evaluation.table import summary_table
 from palm_compiler.evaluation.views import VIEWS, view

@@ -9,7 +9,7 @@ from palm_compiler.archive import pack
 from palm_compiler.checkpoint import CheckpointError, load_checkpoint, save_checkpoint
 from palm_compiler.export import export_model
 from palm_compiler.fit.svm import linear_svm, rbf_svm, train_linear, train_rbf
-from palm_compiler.fitted import Regressor, Templates
+from palm_compiler.fitted import KernelMachine, Regressor, Templates
 from palm_compiler.graphs import serialise
 from palm_compiler.reference import evaluate
 from palm_runtime.archive import unpack
@@ -41,15 +41,27 @@ def regressor(rng):
     return Regressor(weights, bias), features, np.array(expected)
 
 
+def kernel_machine(rng):
+    projection, offset, centres, weights, bias, features = (
+        rng.normal(0, 0.5, shape) for shape in [(5, 2), 2, (3, 2), (5, 4), 4, (6, 5)]
+    )
+    expected = []
+    for z in features @ projection + offset:
+        bumps = [np.exp(-sum((z - centre) ** 2)) for centre in centres]
+        expected.append(bumps @ weights[:3] + z @ weights[3:] + bias)
+    return KernelMachine(projection, offset, centres, weights, bias), features, np.array(expected)
+
+
 def templates(rng):
     weights, bias = rng.normal(size=(4, 2, 3, 3)), rng.normal(size=4)
-    features, expected = rng.normal(size=(1, 2, 5, 7)), np.empty((1, 4, 3, 5))
-    for t, y, x in np.ndindex(4, 3, 5):
-        expected[0, t, y, x] = (features[0, :, y : y + 3, x : x + 3] * weights[t]).sum() + bias[t]
+    features, expected = rng.normal(size=(1, 2, 5, 7)), np.empty((1, 4, 3, 3))
+    for t, y, x in np.ndindex(4, 3, 3):
+        window = features[0, :, y : y + 3, 2 * x : 2 * x + 3]
+        expected[0, t, y, x] = (window * weights[t]).sum() + bias[t]
     return Templates(weights, bias), features, expected
 
 
-@pytest.mark.parametrize("make", [linear, rbf, regressor, templates])
+@pytest.mark.parametrize("make", [linear, rbf, regressor, kernel_machine, templates])
 def test_reference_and_export_give_the_models_own_output(make):
     model, features, expected = make(np.random.default_rng(0))
     np.testing.assert_allclose(evaluate(model, features), expected, atol=1e-9)
@@ -82,7 +94,7 @@ def npy(array):
         ({"stage_0/bias.npy": npy(np.zeros(3, np.float32))}, "stage_0"),
         ({"stage_0/bias.npy": npy(np.array([np.nan], np.float32))}, "finite"),
         ({"stage_0/bias.npy": b""}, "checkpoint"),
-        ({"verify/graph.onnx": b"not a graph"}, "verify"),
+        ({"back/graph.onnx": b"not a graph"}, "back"),
         ({"checkpoint.json": b"{}"}, "missing key"),
     ],
 )

@@ -1,5 +1,8 @@
 """The search's channels and the SIFT descriptors, against their formulas written out plainly."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
@@ -10,6 +13,8 @@ from palm_compiler.fit.search import flipped, turned
 from palm_runtime import Frame
 from palm_runtime.channels import channels
 from palm_runtime.descriptors import describe
+from palm_runtime.mosaic import Level
+from palm_runtime.search import Pass
 
 
 def texture(shape, seed=0, sigma=1.5):
@@ -18,8 +23,8 @@ def texture(shape, seed=0, sigma=1.5):
 
 
 def one(picture, sites, step=1 + 0j, mirrored=False, cell=4):
-    sites = np.array([sites], np.complex64)
-    return describe([Frame(picture, "grey")], sites, [step], [mirrored], cell).reshape(-1, 128)
+    sites = np.array([[*sites, step, 1j * step]], np.complex64)
+    return describe([Frame(picture, "grey")], sites, [mirrored], cell).reshape(-1, 128)
 
 
 def plain_sift(picture, x, y, cell):
@@ -76,13 +81,36 @@ def test_edge_channels_are_normalised_soft_orientation_bins():
     slopes = np.array([slope(0, 1), slope(1, 1), slope(1, 0), slope(1, -1)])
     bins = (slopes - np.roll(slopes, 2, 0)).clip(0).reshape(4, 10, 4, 12, 4).mean(axis=(2, 4))
     expected = bins / (cv2.blur(bins.sum(axis=0), (3, 3)) + 3)
-    found = channels(grey, np.zeros((10, 12, 3), np.uint8))[:4]
+    found = channels(grey, np.zeros((10, 12), np.uint8))[:4]
     assert np.abs(found**2 - expected).max() < 0.02
 
 
 def test_templates_turn_and_flip_as_the_channels_do():
-    grey, colour = texture((42, 42)), texture((10, 10, 3), sigma=0.5)
+    grey, colour = texture((42, 42)), texture((10, 10), sigma=0.5)
     cells = channels(grey, colour)
     quarter = channels(np.rot90(grey, -1).copy(), np.rot90(colour, -1).copy())
     assert np.allclose(turned(cells, 1), quarter, atol=1e-5)
     assert np.allclose(flipped(cells), channels(grey[::-1].copy(), colour[::-1].copy()), atol=1e-5)
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_the_screen_sees_a_hit_alike_at_any_quarter_turn_and_mirrored(finder, quarters, mirrored):
+    spec = replace(finder.spec.search, hits=1)
+    side, middle = spec.window + 4, 47.5 + 47.5j
+    level = Level(middle - 4 * (side - 1) / 2 * (1 + 1j), 4, side, side)
+    picture = texture((96, 96))
+
+    def view(picture, template):
+        def run(name, cells):
+            scores = np.full((1, 2 * spec.rotations, *spec.map_sides(side, side)), -9, np.float32)
+            scores[0, template, 2, 1] = 1
+            return scores
+
+        hits = Pass(spec, (level,), 0).hits(Frame(picture, "grey"), SimpleNamespace(run=run))
+        return hits.features
+
+    other = np.rot90(picture, -quarters)[:: -1 if mirrored else 1].copy()
+    template = 1 + quarters * spec.rotations // 4 + mirrored * spec.rotations
+    assert np.abs(view(other, template) - view(picture, 1)).max() < 0.05
+    assert np.abs(view(other, 1) - view(picture, 1)).max() > 0.2

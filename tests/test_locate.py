@@ -3,7 +3,7 @@ import pytest
 
 import palm_runtime
 from palm_compiler.data.drawn import draw_hand
-from palm_compiler.evaluation.metrics import as_complex, valley_error
+from palm_compiler.data.metrics import as_complex, valley_error
 from palm_runtime import Frame, PalmFinder, Problem
 from palm_runtime.search import plan
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from palm_compiler.data.drawn import draw_hand, write_drawn_set
 from palm_compiler.data.load import load_photos
+from palm_compiler.data.metrics import mask_scores
 from palm_compiler.data.photo import POINTS
-from palm_compiler.evaluation.metrics import mask_scores
 from palm_compiler.fit import outline
 from palm_compiler.fit.mask import MaskRecipe, fit_mask
 from palm_compiler.reference import ReferenceEngine

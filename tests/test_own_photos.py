@@ -18,10 +18,10 @@ from palm_compiler.data.errors import DataError
 from palm_compiler.data.fingerprint import fingerprint
 from palm_compiler.data.load import load_photos, read_labels
 from palm_compiler.data.masks import encode_mask
+from palm_compiler.data.metrics import mask_scores, valley_error
 from palm_compiler.data.photo import POINTS, Hand, Photo
 from palm_compiler.data.split import split
 from palm_compiler.data.table import HEADER
-from palm_compiler.evaluation.metrics import mask_scores, valley_error
 from palm_compiler.recipe import load_recipe
 from palm_compiler.resume import Steps
 from palm_compiler.train import train
@@ -233,7 +233,7 @@ def test_drafts_read_back_and_are_never_overwritten(tmp_path, capsys, form):
 def test_parts_that_cannot_be_borrowed_are_refused_before_any_training(photos):
     model, recipe = load_checkpoint("default"), load_recipe()
     maskless = replace(model, spec=replace(model.spec, mask=None))
-    other = replace(recipe, cascade=replace(recipe.cascade, follow_from=0))
+    other = replace(recipe, cascade=replace(recipe.cascade, stages=recipe.cascade.stages[1:]))
     for wanted, start, cause in [
         (recipe, maskless, r"has no \[mask\]"),
         (other, model, r"has another \[cascade\]"),

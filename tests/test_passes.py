@@ -4,8 +4,10 @@ import numpy as np
 import onnx
 import pytest
 
+from palm_compiler.checkpoint import load_checkpoint
 from palm_compiler.cost import cost_of
-from palm_compiler.export import export_model
+from palm_compiler.data.drawn import draw_hand
+from palm_compiler.export import export, export_model
 from palm_compiler.fit.svm import linear_svm, rbf_svm, train_linear, train_rbf
 from palm_compiler.fitted import Regressor, Templates
 from palm_compiler.graphs import operators_of, serialise, signature_of, weights_of
@@ -17,8 +19,11 @@ from palm_compiler.passes.quantise_search import quantise_search
 from palm_compiler.passes.reduce_centres import reduce_centres
 from palm_compiler.passes.shrink_weights import shrink_weights
 from palm_compiler.target import load_target
+from palm_runtime import Frame
 from palm_runtime.engine import OnnxEngine, onnxruntime
 from palm_runtime.graph_check import check_graph
+from palm_runtime.mosaic import mosaic
+from palm_runtime.search import plan
 
 SVM = ((None, 5), (None, 1))
 
@@ -120,6 +125,16 @@ def test_shrunk_weights_are_small_and_close(make, precision, size, limit):
     assert 0 < gap(model, shrunk, features) < limit
 
 
+def test_the_shape_rows_of_joined_stages_keep_their_precision():
+    rng = np.random.default_rng(0)
+    gains = np.tile(np.repeat([1, 300], [256, 16]), 3)
+    fitted = Regressor(rng.normal(size=(len(gains), 16)) * gains[:, None], np.zeros(16))
+    model = export_model(fitted, ((None, len(gains)), (None, 16)))
+    shrunk = shrink_weights(model, "int8")
+    assert cost_of(shrunk).bytes < 0.32 * cost_of(model).bytes
+    assert gap(model, shrunk, rng.normal(size=(20, len(gains))) / gains) < 0.015
+
+
 def test_the_integer_search_is_close_and_cannot_overflow_without_vnni():
     rng = np.random.default_rng(0)
     fitted = Templates(rng.normal(0, 0.06, (32, 7, 8, 8)), np.full(32, -0.5))
@@ -129,6 +144,18 @@ def test_the_integer_search_is_close_and_cannot_overflow_without_vnni():
     assert 2 * 255 * np.abs(weights_of(quantised)["filters"].astype(int)).max() < 2**15
     assert cost_of(quantised).multiply_adds == cost_of(model).multiply_adds
     assert quantise_search(matrix := stage()[0], True) is matrix
+
+
+def test_a_factored_search_runs_in_integers_too():
+    trained = load_checkpoint("default")
+    model = export(trained)["search"]
+    quantised = quantise_search(factor_weights(model, 0.02), True)
+    assert operators_of(quantised).count("QLinearConv") == 2
+    assert cost_of(quantised).multiply_adds < 0.55 * cost_of(model).multiply_adds
+    part = plan(trained.spec.search, (640, 480), None)[1]
+    cells = mosaic(Frame(draw_hand(0, length=200)[0]), part.levels)[None]
+    exact, rounded = run(model, cells), run(quantised, cells)
+    assert 0 < np.abs(rounded - exact)[exact > -2].mean() < 0.07
 
 
 def test_onnxruntime_expands_shrunk_weights_as_it_loads(tmp_path):

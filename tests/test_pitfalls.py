@@ -13,7 +13,7 @@ from buffers import FORMATS, android, difference, jpeg
 from camera_formats import encode
 from palm_compiler.data.drawn import draw_hand, draw_scene
 from palm_compiler.data.load import load_photos
-from palm_compiler.evaluation.metrics import LOCATED, as_complex, valley_error
+from palm_compiler.data.metrics import LOCATED, as_complex, valley_error
 from palm_compiler.evaluation.views import turn_matrix, warp, warp_whole
 from palm_runtime import Frame, OptionError, PalmFinder, Problem
 from palm_runtime.roi import cut_roi, roi_corners

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from palm_compiler.data.drawn import draw_hand, write_drawn_set
 from palm_compiler.data.load import load_photos
-from palm_compiler.evaluation.metrics import mask_scores
+from palm_compiler.data.metrics import mask_scores
 from palm_compiler.fit.segmenter import SegmenterRecipe, fit_segmenter
 from palm_compiler.reference import ReferenceEngine
 from palm_runtime import Frame, PalmError

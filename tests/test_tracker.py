@@ -4,8 +4,8 @@ import pytest
 
 from camera_formats import encode
 from palm_compiler.data.drawn import draw_hand, draw_scene
+from palm_compiler.data.metrics import LOCATED, as_complex, valley_error
 from palm_compiler.evaluation.clips import clip
-from palm_compiler.evaluation.metrics import LOCATED, as_complex, valley_error
 from palm_runtime import Frame, Problem
 
 
@@ -100,8 +100,8 @@ def test_the_larger_hand_wins_but_a_tracker_stays_with_its_own(finder):
 
 @pytest.mark.parametrize("back", [False, True])
 def test_one_odd_verdict_neither_flips_the_side_nor_passes_a_back(finder, scene, monkeypatch, back):
-    follow, verdicts = finder.locator.follow, []
-    monkeypatch.setattr(finder.locator, "follow", lambda *a: follow(*a)._replace(back=verdicts[-1]))
+    refine, verdicts = finder.locator.refine, []
+    monkeypatch.setattr(finder.locator, "refine", lambda *a: refine(*a)._replace(back=verdicts[-1]))
     tracker, palms = finder.tracker(), []
     for verdict in [back] * 40 + [not back] * 6 + [back] * 8:
         verdicts.append(verdict)

@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from palm_compiler.data.drawn import draw_hand, write_drawn_set
-from palm_compiler.evaluation.metrics import as_complex, valley_error
+from palm_compiler.data.metrics import as_complex, valley_error
 from palm_compiler.fit.cascade import weighted_ridge
 from palm_compiler.recipe import load_recipe
 from palm_compiler.reference import ReferenceEngine

@@ -84,7 +84,7 @@ def test_features_that_differ_are_told_from_weights_that_do(monkeypatch):
         cascade, "describe", lambda *arguments: describe(*arguments)[:, ::-1].copy()
     )
     outcomes = golden.run_golden(built_in(), OnnxEngine(built_in().graphs))
-    assert [outcome.stage for outcome in outcomes] == [None, *["gate_0 features"] * 2]
+    assert [outcome.stage for outcome in outcomes] == [None, *["stage_0 features"] * 2]
 
 
 def test_a_changed_setting_is_caught(tmp_path):
@@ -92,14 +92,14 @@ def test_a_changed_setting_is_caught(tmp_path):
         table["model"]["cascade"]["stages"][1][0]["resolution"] *= 2
 
     found = failures(read_bundle(resealed(tmp_path / "bad.palm", with_json(shift))))
-    assert "first differs at gate_1" in found[0]
+    assert "first differs at stage_1" in found[0]
 
 
 def test_an_export_that_differs_from_the_fitted_arrays_is_caught(checkpoint):
-    svm = checkpoint.models["verify"]
-    models = checkpoint.models | {"verify": replace(svm, bias=svm.bias + 0.01)}
+    svm = checkpoint.models["back"]
+    models = checkpoint.models | {"back": replace(svm, bias=svm.bias + 0.01)}
     (found,) = failures(built_in(), checkpoint=replace(checkpoint, models=models))
-    assert found.startswith("export, graph by graph: first differs at verify")
+    assert found.startswith("export, graph by graph: first differs at back")
 
 
 def test_another_checkpoint_is_refused(checkpoint):

@@ -89,9 +89,8 @@ def _fits(loan: Loan, recipe: Recipe) -> bool:
 
 
 def _reads_like(ours: CascadeSpec, theirs: CascadeSpec) -> bool:
-    """Whether the other model's gates and judges would get the features that they know."""
-    keys = "points", "stages", "follow_from"
-    return all(getattr(ours, key) == getattr(theirs, key) for key in keys)
+    """Whether the other model's judges would get the features that they know."""
+    return (ours.points, ours.stages) == (theirs.points, theirs.stages)
 
 
 def _adopt(result: Checkpoint, donor: Checkpoint, **parts: Any) -> Checkpoint:

@@ -4,9 +4,10 @@ import numpy as np
 import onnx
 from onnx import ModelProto, helper
 
-from palm_compiler.fitted import Checkpoint, Fitted, Regressor, Templates
+from palm_compiler.fitted import Checkpoint, Fitted, KernelMachine, Regressor, Templates
 from palm_compiler.graphs import ML_DOMAIN, attributes_of, make_graph, node
 from palm_runtime.engine import INPUT, OUTPUT, Shape
+from palm_runtime.search import COLUMN_STEP
 
 # Each operator scores both classes. This column is scikit-learn's `decision_function`.
 MARGIN_COLUMN = {"LinearClassifier": 1, "SVMClassifier": 0}
@@ -25,11 +26,36 @@ def export_model(model: Fitted, signature: tuple[Shape, Shape]) -> ModelProto:
             node("Add", ["product", "bias"], OUTPUT),
         ]
     elif isinstance(model, Templates):
-        kernel = model.weights.shape[2:]
-        nodes = [node("Conv", [INPUT, "weights", "bias"], OUTPUT, kernel_shape=kernel)]
+        layout = {"kernel_shape": model.weights.shape[2:], "strides": (1, COLUMN_STEP)}
+        nodes = [node("Conv", [INPUT, "weights", "bias"], OUTPUT, **layout)]
+    elif isinstance(model, KernelMachine):
+        return _kernel_graph(model, signature)
     else:
         return _margin_graph(onnx.load_from_string(model.graph), signature)
     return make_graph(signature, nodes, {"weights": model.weights, "bias": model.bias})
+
+
+def _kernel_graph(model: KernelMachine, signature: tuple[Shape, Shape]) -> ModelProto:
+    """-|z - c|^2 = 2 z . c - |c|^2 - |z|^2."""
+    nodes = [
+        node("MatMul", [INPUT, "projection"], "projected"),
+        node("Add", ["projected", "offset"], "z"),
+        node("MatMul", ["z", "twice_centres"], "agreement"),
+        node("Add", ["agreement", "centre_norms"], "nearness"),
+        node("Mul", ["z", "z"], "squares"),
+        node("MatMul", ["squares", "ones"], "norm"),
+        node("Sub", ["nearness", "norm"], "exponent"),
+        node("Exp", ["exponent"], "kernel"),
+        node("Concat", ["kernel", "z"], "lifted", axis=1),
+        node("MatMul", ["lifted", "weights"], "product"),
+        node("Add", ["product", "bias"], OUTPUT),
+    ]
+    derived = {
+        "twice_centres": 2 * model.centres.T,
+        "centre_norms": -np.square(model.centres).sum(axis=1),
+        "ones": np.ones((len(model.offset), 1)),
+    }
+    return make_graph(signature, nodes, vars(model) | derived)
 
 
 def _margin_graph(raw: ModelProto, signature: tuple[Shape, Shape]) -> ModelProto:

@@ -10,15 +10,30 @@ from palm_runtime.spec import ModelSpec
 
 @dataclass(frozen=True)
 class Regressor:
-    """An SDM stage: features [n, d] @ weights [d, k] + bias [k]."""
+    """A linear SDM stage: features [n, d] @ weights [d, k] + bias [k]."""
 
     weights: np.ndarray
     bias: np.ndarray
 
 
 @dataclass(frozen=True)
+class KernelMachine:
+    """SVMs or regressors [n, o] that share a few RBF centres [m, k] and a learnt metric.
+
+    With z = features [n, d] @ projection [d, k] + offset, the output is
+    [exp(-|z - centres|^2), z] @ weights [m + k, o] + bias.
+    """
+
+    projection: np.ndarray
+    offset: np.ndarray
+    centres: np.ndarray
+    weights: np.ndarray
+    bias: np.ndarray
+
+
+@dataclass(frozen=True)
 class Templates:
-    """Linear SVMs slid over a channel map, unpadded: [1, c, h, w] to [1, t, h-k+1, w-k+1].
+    """Linear SVMs slid over a channel map [1, c, h, w], unpadded, to every second column.
 
     `weights` is [t, c, k, k] and `bias` is [t].
     """
@@ -52,7 +67,8 @@ class RbfSvm:
     graph: bytes
 
 
-Fitted = Regressor | Templates | LinearSvm | RbfSvm
+Stage = Regressor | KernelMachine
+Fitted = Regressor | KernelMachine | Templates | LinearSvm | RbfSvm
 
 
 @dataclass(frozen=True)

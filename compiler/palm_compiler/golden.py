@@ -8,8 +8,8 @@ import numpy as np
 
 from palm_compiler.archive import json_bytes
 from palm_compiler.data.drawn import draw_hand
-from palm_compiler.fitted import Checkpoint, Fitted, RbfSvm, Templates
-from palm_compiler.passes.shrink_weights import light_rows
+from palm_compiler.fitted import Checkpoint, Fitted, KernelMachine, RbfSvm, Templates
+from palm_compiler.passes.shrink_weights import heavy_rows
 from palm_runtime.engine import Engine
 from palm_runtime.golden import (
     GOLDEN,
@@ -31,7 +31,7 @@ HANDS: dict[Literal["left", "right"], int] = {"left": 0, "right": 125}
 
 # A probe's tolerance, relative to the size of its outputs, allows for float32 rounding.
 # An RBF SVM's margin is a sum of terms that nearly cancel, while their rounding errors do not.
-PROBE_TOLERANCE, RBF_TOLERANCE = 1e-5, 2e-4
+PROBE_TOLERANCE, RBF_TOLERANCE, KERNEL_ALLOWANCE = 1e-5, 2e-4, 4
 # Platforms differ as if by a little noise in the pixels and in where they are sampled. How far that
 # moves a step depends on the model, so it is measured: the tolerance is SAFETY times the furthest
 # of TRIALS, plus a floor.
@@ -60,9 +60,9 @@ def _probe(checkpoint: Checkpoint, engine: Engine, name: str) -> Probe:
     centre, spread = (_rounded(each) for each in _probe_range(model))
     output = probe_output(engine, name, checkpoint.spec.graphs()[name][0], centre, spread)
     size = distance(output, np.zeros_like(output))
-    tolerance = (
-        RBF_TOLERANCE * max(size, 1) if isinstance(model, RbfSvm) else PROBE_TOLERANCE * size
-    )
+    is_rbf = isinstance(model, RbfSvm)
+    tolerance = RBF_TOLERANCE * max(size, 1) if is_rbf else PROBE_TOLERANCE * size
+    tolerance *= KERNEL_ALLOWANCE if isinstance(model, KernelMachine) else 1
     return Probe(centre, spread, _step(name, output, max(tolerance, 1e-9)))
 
 
@@ -74,10 +74,22 @@ def _probe_range(model: Fitted) -> tuple[np.ndarray, np.ndarray]:
     if isinstance(model, Templates):
         # All positive, so that a changed weight moves every margin one way, even in 8 bits.
         return np.array([0.3]), np.array([0.15])
-    matrix = model.weights.reshape(len(model.weights), -1)
-    sizes, light = np.abs(matrix).mean(axis=1), light_rows(matrix)
+    if not isinstance(model, KernelMachine):
+        return np.zeros(1), _even_spread(model.weights.reshape(len(model.weights), -1))
+    # Far from the centres the kernel is zero, and would go untested. A few columns steer it there.
+    matrix, spread = model.projection, _even_spread(model.projection)
+    steering = matrix[1:][-4 * matrix.shape[1] :]
+    centre = np.linalg.lstsq(steering.T, model.centres.mean(axis=0) - model.offset, rcond=None)[0]
+    reach = np.linalg.norm(matrix[-len(spread) :] * spread[:, None])
+    return np.r_[0, centre], spread / np.hypot(reach, np.linalg.norm(matrix[: -len(spread)]))
+
+
+def _even_spread(matrix: np.ndarray) -> np.ndarray:
+    """For the last rows' features: 1, but less for the heavy rows."""
+    sizes, heavy = np.abs(matrix).mean(axis=1), heavy_rows(matrix)
     typical = np.median(sizes) or 1
-    return np.zeros(1), np.r_[1, typical / np.maximum(sizes[light:], typical)]
+    spread = np.where(heavy, typical / np.maximum(sizes, typical), 1)
+    return spread[max(heavy.argmax() - 1, 0) :] if heavy.any() else np.ones(1)
 
 
 def _case(

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from palm_compiler.data.metrics import LOCATED, mask_scores
 from palm_compiler.data.photo import Photo
-from palm_compiler.evaluation.metrics import LOCATED, mask_scores
 from palm_compiler.evaluation.scoring import Record, score
 from palm_compiler.evaluation.views import VIEWS
 from palm_compiler.target import Budget

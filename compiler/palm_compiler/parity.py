@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from palm_compiler.evaluation.metrics import as_complex, valley_errors
+from palm_compiler.data.metrics import as_complex, valley_errors
 from palm_compiler.fitted import Fitted
 from palm_compiler.reference import evaluate
 from palm_runtime import Palm

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 
-from palm_compiler.fitted import Fitted, LinearSvm, RbfSvm, Regressor, Templates
+from palm_compiler.fitted import Fitted, KernelMachine, LinearSvm, RbfSvm, Regressor, Templates
+from palm_runtime.search import COLUMN_STEP
 
 _KERNEL_ROWS = 1024  # at a time, so that memory does not grow with the picture
 
@@ -27,10 +28,14 @@ def evaluate(model: Fitted, features: np.ndarray) -> np.ndarray:
     match model:
         case Regressor():
             return features @ model.weights + model.bias
+        case KernelMachine():
+            z = features @ model.projection + model.offset
+            return np.hstack((rbf_kernel(z, model.centres, 1), z)) @ model.weights + model.bias
         case LinearSvm():
             return (features @ model.weights + model.bias)[:, None]
         case Templates():
             windows = sliding_window_view(features[0], model.weights.shape[2:], axis=(1, 2))
+            windows = windows[:, :, ::COLUMN_STEP]
             scores = np.tensordot(model.weights, windows, axes=([1, 2, 3], [0, 3, 4]))
             return (scores + model.bias[:, None, None])[None]
         case RbfSvm():

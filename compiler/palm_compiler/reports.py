@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from palm_compiler.evaluation.metrics import as_complex, valley_errors
+from palm_compiler.data.metrics import as_complex, valley_errors
 from palm_compiler.evaluation.scoring import mean_of
 from palm_compiler.evaluation.table import UNMEASURED, decimal, text_table
 from palm_runtime.bundle import Bundle

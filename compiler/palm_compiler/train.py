@@ -16,14 +16,15 @@ from palm_compiler.data.fingerprint import fingerprint
 from palm_compiler.data.photo import POINTS, Photo
 from palm_compiler.fit import scenes
 from palm_compiler.fit.cascade import fit_cascade
-from palm_compiler.fit.judge import fit_judge, searched
+from palm_compiler.fit.judge import fit_judge, run_trials
 from palm_compiler.fit.mask import fit_mask
 from palm_compiler.fit.quality import fit_quality
 from palm_compiler.fit.scenes import Scene
+from palm_compiler.fit.screen import fit_screen
 from palm_compiler.fit.search import fit_search, search_engine
 from palm_compiler.fit.segmenter import fit_segmenter
-from palm_compiler.fit.shapes import labelled_shapes
-from palm_compiler.fitted import Checkpoint, Fitted, Regressor, Templates
+from palm_compiler.fit.shapes import FRAME_POINTS, labelled_shapes
+from palm_compiler.fitted import Checkpoint, Fitted, Stage
 from palm_compiler.recipe import Recipe
 from palm_runtime.cascade import Cascade
 from palm_runtime.errors import OptionError
@@ -64,12 +65,12 @@ def train(
 
 def _check_points(recipe: Recipe, photos: Sequence[Photo]) -> None:
     known = np.isfinite([photo.hand.points for photo in photos if photo.hand])
-    known = known.reshape(-1, len(POINTS))[:, [POINTS.index(p) for p in recipe.cascade.points]]
+    needed = (*recipe.cascade.points, *FRAME_POINTS)
+    known = known.reshape(-1, len(POINTS))[:, [POINTS.index(name) for name in needed]]
     if not known.all(axis=1).any():
-        rarest = recipe.cascade.points[known.sum(axis=0).argmin()]
-        raise OptionError(
-            f"cascade.points: no hand has them all; label {rarest}, or take it out of the recipe"
-        )
+        rarest = needed[known.sum(axis=0).argmin()]
+        spare = "" if rarest in FRAME_POINTS else ", or take it out of the recipe"
+        raise OptionError(f"cascade.points: no hand has them all; label {rarest}{spare}")
 
 
 class _Training:
@@ -115,25 +116,30 @@ class _Training:
         recipe = self.recipe.search
         assert recipe
         templates = fit_search(self.scenes, self.empty, self.cascade, recipe, self.rng("search"))
-        return self._with({"search": templates}, search=recipe.layout)
+        engine = search_engine(recipe.layout, self.cascade, search=templates)
+        screen = fit_screen(
+            self.scenes, self.empty, self.cascade, engine, recipe, self.rng("screen")
+        )
+        return self._with({"search": templates, "screen": screen}, search=recipe.layout)
 
     def fit_judge(self) -> Checkpoint:
         recipe, search = self.recipe.judge, self.result.spec.search
-        templates = self.result.models["search"]
-        assert recipe and search and isinstance(templates, Templates)
-        engine = search_engine(templates, search)
+        assert recipe and search
+        models = {name: self.result.models[name] for name in ("search", "screen")}
+        engine = search_engine(search, self.cascade, **models)
         # New scenes: on those that it was fitted to, the cascade errs too seldom.
-        self.__dict__.pop("scenes", None)
-        layout = replace(self.recipe.scenes, most=recipe.scenes)
-        fresh = scenes.hand_scenes(self.hands, self.pool, layout, self.rng("trials"))
-        trials = searched(fresh, self.empty, self.cascade, search, engine)
-        stages = _stages(self.result)
-        spec, models = fit_judge(trials, self.cascade, stages, recipe, self.rng("judge"))
+        self._forget("scenes", "empty")
+        layout = replace(self.recipe.scenes, most=recipe.scenes, empty=recipe.empty)
+        stages, rng = _stages(self.result), self.rng("judge")
+        hands = scenes.hand_scenes(self.hands, self.pool, layout, rng)
+        empty = scenes.empty_scenes(self.photos, self.pool, layout, rng)
+        trials = run_trials(hands, empty, self.cascade, stages, search, engine, rng)
+        del hands, empty
+        spec, models = fit_judge(trials, recipe, rng)
         return self._with(models, judge=spec)
 
     def fit_quality(self) -> Checkpoint:
-        for done in ("scenes", "empty", "pool"):  # the later parts can use their memory
-            self.__dict__.pop(done, None)
+        self._forget("scenes", "empty", "pool")
         return self._with({}, quality=fit_quality(self.photos, self.recipe.seed))
 
     def fit_mask(self) -> Checkpoint:
@@ -147,11 +153,16 @@ class _Training:
         spec, models = fit_segmenter(self.photos, self.recipe.segmenter, self.recipe.seed)
         return self._with(models, segmenter=spec)
 
+    def _forget(self, *cached: str) -> None:
+        """Free their memory for the later parts."""
+        for name in cached:
+            self.__dict__.pop(name, None)
+
     def _with(self, models: dict[str, Fitted], **parts: Any) -> Checkpoint:
         spec = replace(self.result.spec, **parts)
         return replace(self.result, spec=spec, models=self.result.models | models)
 
 
-def _stages(checkpoint: Checkpoint) -> list[Regressor]:
+def _stages(checkpoint: Checkpoint) -> list[Stage]:
     stages = [checkpoint.models[name] for name in checkpoint.spec.cascade.graphs()]
-    return [stage for stage in stages if isinstance(stage, Regressor)]
+    return [stage for stage in stages if isinstance(stage, Stage)]

@@ -108,7 +108,7 @@ def _parity(
     reference, floats = (PalmFinder.from_engine(spec, each) for each in (comparing, exported))
     pairs = []
     for index, photo in enumerate(photos):
-        image, mask = photo.pixels(), index < MAX_MASKS and bool(spec.mask or spec.segmenter)
+        image, mask = photo.pixels(), index < MAX_MASKS and spec.gives_masks
         pairs.append((reference.find(image, mask), floats.find(image)))
 
     def compression(name: str, gap: Gap) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from palm_runtime.archive import DamagedError, TooLargeError, VersionError, read_capped, unpack
 from palm_runtime.errors import BundleError, OptionError
-from palm_runtime.graph_check import check_graph
+from palm_runtime.graph_check import FREE_LENGTHS, check_graph
 from palm_runtime.schema import parse
 from palm_runtime.spec import ModelSpec
 
@@ -136,7 +136,7 @@ def _checked_manifest(files: dict[str, bytes]) -> Manifest:
 
 
 def _check_graphs(spec: ModelSpec, files: dict[str, bytes]) -> None:
-    weights = 0
+    weights, free = 0, FREE_LENGTHS[-1]
     for name, signature in spec.graphs().items():
         if graph_file(name) not in files:
             raise DamagedError(f"it has no {graph_file(name)}")
@@ -144,8 +144,8 @@ def _check_graphs(spec: ModelSpec, files: dict[str, bytes]) -> None:
             extent = check_graph(files[graph_file(name)], signature)
         except BundleError as error:
             raise type(error)(f"{graph_file(name)}: {error}") from error
-        if spec.search and extent.trim not in ((), (spec.search.window - 1,) * 2):
-            raise DamagedError(f"{graph_file(name)}: its filters are not search.window a side")
+        if spec.search and extent.sides not in ((), spec.search.map_sides(free, free)):
+            raise DamagedError(f"{graph_file(name)}: its filters do not fit search.window")
         weights += extent.weights
         if weights > MAX_WEIGHTS:
             raise TooLargeError(f"its weights expand to over {MAX_WEIGHTS:,} numbers")

@@ -1,4 +1,4 @@
-"""Supervised Descent: each stage moves a shape by a linear function of its SIFT descriptors.
+"""Supervised Descent: each stage moves a shape by a function of its SIFT descriptors.
 
 A shape is a row of complex points, x + iy in buffer pixels. The model knows one hand, a left
 palm; a mirrored hand is held as its complex conjugate, which is such a hand.
@@ -24,14 +24,13 @@ class CascadeSpec:
     """`mean_shape` is in the hand's frame: fingers towards -y, one unit from wrist to fingertip.
 
     Without `aligned`, the frame is the upright picture's instead: origin in its middle, one unit
-    its short side. Tracking starts at stage `follow_from`, and the judges read from there on.
+    its short side.
     """
 
     points: Annotated[tuple[str, ...], Range(4, 32)]
     mean_shape: tuple[tuple[Coordinate, Coordinate], ...]
     pose_weights: tuple[Annotated[float, Range(0.001, 1)], ...]
     stages: Annotated[tuple[Looks, ...], Range(1, 12)]
-    follow_from: Annotated[int, Range(0, 11)]
     aligned: bool
 
     def __post_init__(self) -> None:
@@ -39,8 +38,6 @@ class CascadeSpec:
             raise OptionError("cascade: points, mean_shape and pose_weights differ in length")
         if len(set(self.mean_shape)) < 4:
             raise OptionError("cascade.mean_shape: the points coincide")
-        if self.follow_from >= len(self.stages):
-            raise OptionError("cascade.follow_from is past the last stage")
         for looks in self.stages:
             _check_looks(looks, self.points)
 
@@ -71,9 +68,8 @@ class Hands(NamedTuple):
     shapes: np.ndarray
     mirrored: Sequence[bool]
 
-    def take(self, rows: Sequence[int] | np.ndarray) -> "Hands":
-        frames, mirrored = [self.frames[i] for i in rows], [self.mirrored[i] for i in rows]
-        return Hands(frames, self.shapes[rows], mirrored)
+    def take(self, rows: slice) -> "Hands":
+        return Hands(self.frames[rows], self.shapes[rows], self.mirrored[rows])
 
 
 class Cascade:
@@ -83,6 +79,7 @@ class Cascade:
         self.spec = spec
         self.mean = _complex(spec.mean_shape)
         self._pose = pose_matrix(self.mean, np.array(spec.pose_weights))
+        self._valley_pose = pose_matrix(self.mean[:4], np.ones(4))
         self._sites: dict[int, tuple[Look, np.ndarray]] = {}
 
     def pose(self, hands: Hands) -> np.ndarray:
@@ -91,30 +88,35 @@ class Cascade:
             return hands.shapes.dot(self._pose)
         return np.array([picture_pose(frame) for frame in hands.frames], np.complex64)
 
+    def mean_over(self, valleys: np.ndarray) -> np.ndarray:
+        """The mean shape [n, points], laid over each of the valleys [n, 4]."""
+        pose = valleys.dot(self._valley_pose)
+        return (pose[:, :1] * self.mean + pose[:, 1:]).astype(np.complex64)
+
     def features(self, hands: Hands, looks: Looks) -> tuple[np.ndarray, np.ndarray]:
         """float32 [n, d] root-SIFT, then the shape in its frame; and the frames' axes [n, 1]."""
         frames, shapes, mirrored = hands
         pose = self.pose(hands)
         axes = pose[:, :1]
-        known = np.concatenate((shapes, pose), axis=1)
+        known = shapes if self.spec.aligned else np.concatenate((shapes, pose), axis=1)
         parts = []
         for look in looks:
-            steps = [axis / look.resolution for axis, _ in pose.tolist()]
-            sites = known.dot(self._site_matrix(look))
-            descriptors = describe(frames, sites, steps, mirrored, look.cell)
+            descriptors = describe(frames, known.dot(self._site_matrix(look)), mirrored, look.cell)
             parts.append(np.sqrt(descriptors, out=descriptors))
         if self.spec.aligned:
             parts.append(((shapes - pose[:, 1:]) / axes).view(np.float32))
         return np.concatenate(parts, axis=1), axes
 
     def _site_matrix(self, look: Look) -> np.ndarray:
-        """Sites are linear in (points, axis, origin)."""
+        """A look's sites and steps are linear in the points, and in the picture's pose."""
         # Hashing a Look costs more than the product; keeping it alive keeps its id unique.
         if id(look) not in self._sites:
-            identity = np.eye(len(self.mean) + 2, dtype=np.complex64)
+            identity = np.eye(len(self.mean) + 2 * (not self.spec.aligned), dtype=np.complex64)
+            axis, origin = np.hsplit(self._pose if self.spec.aligned else identity[:, -2:], 2)
             points = identity[:, [self.spec.points.index(name) for name in look.points]]
-            anchors = identity[:, -2:-1] * _complex(look.anchors) + identity[:, -1:]
-            self._sites[id(look)] = look, np.hstack((points, anchors))
+            step = axis / look.resolution
+            matrix = np.hstack((points, axis * _complex(look.anchors) + origin, step, 1j * step))
+            self._sites[id(look)] = look, matrix
         return self._sites[id(look)][1]
 
 

@@ -10,13 +10,13 @@ CHANNELS = ORIENTATIONS + 3
 _NOISE_FLOOR = 3.0  # grey levels of edge strength
 
 
-def channels(grey: np.ndarray, colour: np.ndarray) -> np.ndarray:
-    """float32 [CHANNELS, h, w] from uint8 `grey` [4h + 2, 4w + 2] and YCrCb `colour` [h, w, 3].
+def channels(grey: np.ndarray, redness: np.ndarray) -> np.ndarray:
+    """float32 [CHANNELS, h, w] from uint8 `grey` [4h + 2, 4w + 2] and `redness`, Cr [h, w].
 
     The edges are by gradient direction: along x, x + y, y and y - x. Then come the contrast of Y
     and of Cr with their surroundings, and redness.
     """
-    height, width = colour.shape[:2]
+    height, width = redness.shape
     across = cv2.absdiff(grey[1:-1, 2:], grey[1:-1, :-2])
     down = cv2.absdiff(grey[2:, 1:-1], grey[:-2, 1:-1])
     falling = cv2.absdiff(grey[2:, 2:], grey[:-2, :-2])
@@ -37,7 +37,7 @@ def channels(grey: np.ndarray, colour: np.ndarray) -> np.ndarray:
     np.divide(edges, energy, out=edges)
     np.sqrt(edges, out=result[:ORIENTATIONS])
 
-    luma, redness, _ = cv2.split(colour)
+    luma = _halved(_halved(grey[1:-1, 1:-1]))
     for index, plane, table in ((-3, luma, _LUMA_CONTRAST), (-2, redness, _RED_CONTRAST)):
         difference = cv2.subtract(plane, cv2.blur(plane, (5, 5)), dtype=cv2.CV_8S)
         cv2.LUT(difference.view(np.uint8), table, result[index])

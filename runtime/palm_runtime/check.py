@@ -23,7 +23,7 @@ def check(bundle: Bundle, engine: OnnxEngine, photos: Sequence[Path] = ()) -> Re
     def sight(picture: Picture) -> Sighting:
         if picture.error:
             raise picture.error
-        palm = finder.find(picture.path, mask=bool(bundle.spec.mask or bundle.spec.segmenter))
+        palm = finder.find(picture.path, mask=bundle.spec.gives_masks)
         valleys = record(palm)["valleys"]
         digest = hashlib.sha256(picture.path.read_bytes()).hexdigest()
         edges = None if palm.mask is None else mask_edges(palm.mask)

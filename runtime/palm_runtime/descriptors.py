@@ -21,6 +21,7 @@ Coordinate = Annotated[float, Range(-4, 4)]
 
 # A pyramid level is used from this many of its pixels per patch pixel, up to twice as many.
 _FINEST_STEP = 0.8
+_LINEAR, _REPEAT = cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
 # Under sigma 0.5 SIFT adds no blur, and at 0.1 its unused scale space is only copies.
 _SIFT = cv2.SIFT_create(0, 1, 0.04, 10, 0.1)  # type: ignore[attr-defined]
 
@@ -48,63 +49,50 @@ def pyramid_level(step: float) -> int:
     return int(math.log2(max(step / _FINEST_STEP, 1.0)))
 
 
-def fixed_point(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Positions [h, w, 2] as remap's fixed-point maps, which every OpenCV reads alike."""
-    return cv2.convertMaps(places.astype(np.float32, copy=False), None, cv2.CV_16SC2)  # type: ignore[call-overload]
+def fixed_point(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """float32 positions [h, w] as remap's fixed-point maps, which every OpenCV reads alike."""
+    return cv2.convertMaps(x, y, cv2.CV_16SC2)
 
 
 def describe(
-    frames: Sequence[Frame],
-    sites: np.ndarray,
-    steps: Sequence[complex],
-    mirrored: Sequence[bool],
-    cell: int,
+    frames: Sequence[Frame], sites: np.ndarray, mirrored: Sequence[bool], cell: int
 ) -> np.ndarray:
-    """Descriptors [n, k * 128] of `sites`, complex64 [n, k], for a hand in each of n frames.
+    """Descriptors [n, k * 128] for a hand in each of n frames.
 
-    `steps[i]` is one patch pixel along the hand's x axis. A mirrored hand's sites and step are
-    the complex conjugates of those in its buffer.
+    `sites` is complex64 [n, k + 2]: k places, then the steps of one patch pixel across and down.
+    A mirrored hand's are the complex conjugates of those in its buffer.
     """
-    hands, count = sites.shape
-    axis, keypoints = _layout(cell, count, hands)
-    side = len(axis)
-    atlas = np.empty((hands * side, count * side), np.uint8)
-    levels, terms = [], []
-    for step, mirror in zip(steps, mirrored, strict=True):
-        levels.append(pyramid_level(abs(step)))
-        shrink = 0.5 ** levels[-1]
-        across = step.conjugate() * shrink if mirror else step * shrink
-        terms.append(
-            (shrink, across, across * (-1j if mirror else 1j), (shrink - 1) * (0.5 + 0.5j))
-        )
-    scale, right, down, corner = np.array(terms, np.complex64).T[..., None]
-    if any(mirrored):
-        sites = sites.conj() if all(mirrored) else np.where(np.c_[mirrored], sites.conj(), sites)
-    rows = (sites * scale + corner)[:, :, None] + (axis * right)[:, None]
-    grid = (axis * down)[:, :, None] + rows.reshape(hands, 1, -1)
-    whole, fraction = fixed_point(grid.view(np.float32).reshape(hands * side, -1, 2))
-    for i, level in enumerate(levels):
-        own = slice(i * side, (i + 1) * side)
-        cv2.remap(
-            frames[i].grey(level),
-            whole[own],
-            fraction[own],
-            cv2.INTER_LINEAR,
-            atlas[own],
-            cv2.BORDER_REPLICATE,
-        )
-    return _SIFT.compute(atlas, keypoints)[1].reshape(hands, -1)
+    hands, count = len(sites), sites.shape[1] - 2
+    side, keypoints = _layout(cell, count, hands)
+    atlas = np.empty((hands, side, count * side), np.uint8)
+    for i, frame in enumerate(frames):
+        level = pyramid_level(abs(sites.item(i, count)))
+        own = (sites[i].conj() if mirrored[i] else sites[i]).view(np.float32).reshape(-1, 2)
+        places = own.T.dot(_mixture(side, count, level)).reshape(2, side, -1)
+        if level:
+            places += 0.5 ** (level + 1) - 0.5
+        whole, fraction = fixed_point(places[0], places[1])
+        cv2.remap(frame.grey(level), whole, fraction, _LINEAR, atlas[i], _REPEAT)
+    return _SIFT.compute(atlas.reshape(hands * side, -1), keypoints)[1].reshape(hands, -1)
 
 
 @lru_cache(maxsize=128)
-def _layout(cell: int, count: int, hands: int) -> tuple[np.ndarray, list[cv2.KeyPoint]]:
-    """The offsets of a patch's rows and columns from its centre, and the atlas's keypoints."""
+def _layout(cell: int, count: int, hands: int) -> tuple[int, list[cv2.KeyPoint]]:
+    """The side of a patch, and the atlas's keypoints."""
     # The histograms reach 2.5 cells, and a gradient one pixel more: patches stay independent.
     reach = math.ceil(2.5 * cell)
-    axis = np.arange(-reach, reach + 1).astype(np.complex64)
+    side = 2 * reach + 1
     keypoints = [
-        cv2.KeyPoint(reach + column * len(axis), reach + row * len(axis), cell / 1.5, 0)
+        cv2.KeyPoint(reach + column * side, reach + row * side, cell / 1.5, 0)
         for row in range(hands)
         for column in range(count)
     ]
-    return axis, keypoints
+    return side, keypoints
+
+
+@lru_cache(maxsize=64)
+def _mixture(side: int, count: int, level: int) -> np.ndarray:
+    """[count + 2, pixels]: how much of each site and step makes each place in a row of patches."""
+    down, patch, across = np.indices((side, count, side)).reshape(3, -1)
+    shares = np.vstack((patch == np.arange(count)[:, None], across - side // 2, down - side // 2))
+    return (shares / 2**level).astype(np.float32)

@@ -37,9 +37,9 @@ class OnnxEngine:
     def __init__(
         self, graphs: dict[str, bytes], threads: int = 1, providers: Sequence[str] | None = None
     ) -> None:
-        if not isinstance(threads, int) or not 1 <= threads <= MAX_THREADS:
+        if not isinstance(threads, int | np.integer) or not 1 <= threads <= MAX_THREADS:
             raise OptionError(f"threads: expected 1 to {MAX_THREADS}, not {threads!r}")
-        self.threads = threads
+        self.threads = int(threads)
         self.providers = _available(providers)
         self._graphs = graphs
         self._sessions = {

@@ -151,7 +151,7 @@ def trace(
     steps = {"colour": frame.colour((4, 4))}
     searching = _Recorder(engine)
     found = Locator(spec, searching).find(frame)
-    steps |= {name: values for name, values in searching.steps.items() if name.startswith("search")}
+    steps |= {n: each for n, each in searching.steps.items() if n.startswith(("search", "screen"))}
 
     recorder = _Recorder(engine)
     recorder.steps = steps

@@ -40,10 +40,10 @@ class _Node(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """The numbers that a graph holds or computes as it loads, and what it trims off a map."""
+    """The numbers that a graph holds or computes as it loads, and its output's last sides."""
 
     weights: int
-    trim: Lengths
+    sides: Lengths  # of a map, for an input of FREE_LENGTHS[-1] a side
 
 
 def check_graph(data: bytes, signature: tuple[Shape, Shape]) -> Extent:
@@ -54,7 +54,7 @@ def check_graph(data: bytes, signature: tuple[Shape, Shape]) -> Extent:
         if _declared(graph["input"]) != (INPUT, takes) or _declared(graph["output"])[0] != OUTPUT:
             raise DamagedError(f"expected the input {INPUT!r} of shape {takes}, and {OUTPUT!r}")
         weights, nodes = dict(map(_weight, graph["initializer"])), list(map(_node, graph["node"]))
-        return max(_follow(nodes, weights, takes, gives, length) for length in FREE_LENGTHS)
+        return [_follow(nodes, weights, takes, gives, length) for length in FREE_LENGTHS][-1]
     except (ValueError, LookupError) as error:
         raise DamagedError(f"not a valid graph ({error!s:.100})") from error
 
@@ -79,8 +79,7 @@ def _follow(
     )
     if not fits or result[0] != source[0] or OUTPUT not in live:
         raise DamagedError(f"its output has shape {result}, where the manifest needs {gives}")
-    trim = tuple(a - b for a, b in zip(source[2:], result[2:], strict=True))
-    return Extent(sum(sizes.values()) - activations, trim)
+    return Extent(sum(sizes.values()) - activations, result[2:])
 
 
 def _node(data: memoryview) -> _Node:
@@ -108,19 +107,15 @@ def _result(operator: str, shapes: list[Lengths], attributes: dict[str, Lengths]
             return np.broadcast_shapes(left, right)
         case ("MatMul", [(rows, inner), (same, columns)], []) if inner == same:
             return rows, columns
-        case ("Concat", [(rows, columns), (more, same)], [("axis", (0,))]) if columns == same:
-            return rows + more, columns
+        case ("Concat", [(_, columns), *_], [("axis", (0,))]):
+            if all(shape[1:] == (columns,) for shape in shapes):
+                return sum(shape[0] for shape in shapes), columns
         case ("Concat", [(rows, columns), (same, more)], [("axis", (1,))]) if rows == same:
             return rows, columns + more
-        case ("Conv", [(n, c, h, w), (filters, same, kh, kw), *bias], [("kernel_shape", kernel)]):
-            if (
-                c == same
-                and kernel == (kh, kw)
-                and kh <= h
-                and kw <= w
-                and bias in ([], [(filters,)])
-            ):
-                return n, filters, h - kh + 1, w - kw + 1
+        case ("Conv", [(n, c, h, w), (filters, same, kh, kw), *bias], [kernel, ("strides", step)]):
+            fits = c == same and kh <= h and kw <= w and bias in ([], [(filters,)])
+            if fits and kernel == ("kernel_shape", (kh, kw)) and step in ((1, 1), (1, 2)):
+                return n, filters, h - kh + 1, (w - kw) // step[1] + 1
     raise DamagedError(f"the format does not allow {operator!r:.40} on shapes {shapes!s:.100}")
 
 

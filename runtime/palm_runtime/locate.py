@@ -1,22 +1,21 @@
 """From a frame to a fitted hand: search, cascade, judges."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from palm_runtime.cascade import Cascade, Hands, moved, picture_pose, pose_matrix
+from palm_runtime.cascade import Cascade, Hands, moved, picture_pose
 from palm_runtime.engine import Engine
 from palm_runtime.frame import Frame
-from palm_runtime.search import Pass, Start, plan, propose
+from palm_runtime.roi import looks_mirrored
+from palm_runtime.screen import Pose, Start, propose
+from palm_runtime.search import Pass, plan
 from palm_runtime.spec import ModelSpec
 
 # Two fits whose middles are closer than this, in hand lengths, lie on one hand.
 _SAME_HAND = 0.5
-# A start with a higher margin is tried alone first; otherwise one batch is quicker.
-_PROMISING = 0.2
 # A fit with a lower margin gets no second descent.
-_HOPELESS = -1.3
+_HOPELESS = -0.8
 # After it has freed one block this large, glibc keeps the search's scratch arrays in the heap
 # instead of mapping fresh pages for each, which costs a fifth of the time on an empty picture.
 _SCRATCH_BYTES = 4 << 20
@@ -65,45 +64,27 @@ class Locator:
     def search(self, frame: Frame, index: int, best: Fit | None = None) -> Fit | None:
         """The largest verified hand in one slice of the search; slice 0 has the largest hands."""
         if self.spec.search is None:
-            starts = [Start(*picture_pose(frame), False, 0.0)]
+            starts = [Start(Pose(*picture_pose(frame), False), np.zeros_like(self.cascade.mean))]
         elif parts := self._plan(frame):
-            starts = propose(self.spec.search, parts[index], frame, self.engine)
+            starts = propose(parts[index], frame, self.engine)
         else:
             return None
-        if not starts or starts[0].margin < _PROMISING:
-            return self._best(frame, starts, best)
         best = self._best(frame, starts[:1], best)
         rivals = starts[1:]
         if best and self._is_sure(best):
             rivals = _larger_elsewhere(rivals, best)
         return self._best(frame, rivals, best)
 
-    def refine(self, frame: Frame, shape: np.ndarray, mirrored: bool, first_stage: int = 0) -> Fit:
-        """Run the stages from `shape`, then the judges, whatever the gates say.
-
-        A `first_stage` past `follow_from` counts as that one, since the judges need its features.
-        """
+    def refine(self, frame: Frame, shape: np.ndarray, mirrored: bool) -> Fit:
+        """Run the stages from `shape`, then the judges."""
         shapes = (shape.conj() if mirrored else shape).astype(np.complex64)[None]
-        first_stage = min(first_stage, self.spec.cascade.follow_from)
-        return self._descend(Hands([frame], shapes, [mirrored]), first_stage, prune=False)[0]
-
-    def follow(self, frame: Frame, shape: np.ndarray, mirrored: bool) -> Fit:
-        """Refine the shape of the frame before."""
-        return self.refine(frame, shape, mirrored, self.spec.cascade.follow_from)
+        return self._descend(Hands([frame], shapes, [mirrored]))[0]
 
     def start_from(self, valleys: np.ndarray) -> tuple[np.ndarray, bool]:
         """The mean shape laid over four valleys, and whether it had to be mirrored."""
-        a, b, _, d = valleys
-        mirrored = bool(((d - b).conjugate() * (a - b)).imag < 0)
-        mean, to_pose = self._valley_fits[mirrored]
-        axis, origin = valleys @ to_pose
-        return (axis * mean + origin).astype(np.complex64), mirrored
-
-    @cached_property
-    def _valley_fits(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The mean shape, then its mirror image, each with the pose matrix of its valleys."""
-        means = self.cascade.mean, self.cascade.mean.conj()
-        return [(mean, pose_matrix(mean[:4], np.ones(4))) for mean in means]
+        mirrored = looks_mirrored(valleys.tolist())
+        shape = self.cascade.mean_over((valleys.conj() if mirrored else valleys)[None])[0]
+        return shape.conj() if mirrored else shape, mirrored
 
     def _plan(self, frame: Frame) -> tuple[Pass, ...]:
         search = self.spec.search
@@ -113,11 +94,11 @@ class Locator:
         """Of fits to one hand the surest wins; of two hands, the larger."""
         if not starts:
             return best
-        fits = self._descend(start_hands(self.cascade, frame, starts), 0, prune=True)
+        fits = self._descend(start_hands(self.cascade, frame, starts))
         for rank, fit in enumerate(sorted(fits, key=lambda fit: -fit.margin)):
             if rank == 0 and fit.margin > _HOPELESS and not self._is_sure(fit):
                 # From the mean shape in its place, a right fit comes back and a wrong one seldom.
-                fit = self.refine(frame, *self.start_from(fit.shape[:4]), first_stage=1)
+                fit = self.refine(frame, *self.start_from(fit.shape[:4]))
             if fit.accepted and (best is None or _beats(fit, best)):
                 best = fit
         return best
@@ -125,32 +106,16 @@ class Locator:
     def _is_sure(self, fit: Fit) -> bool:
         return self.spec.judge is None or fit.margin > self.spec.judge.sure
 
-    def _descend(self, hands: Hands, first_stage: int, prune: bool) -> list[Fit]:
-        judge, run = self.spec.judge, self.engine.run
-        stages, judged = self.spec.cascade.stages, []
-        for stage in range(first_stage, len(stages)):
-            features, axes = self.cascade.features(hands, stages[stage])
-            passed = None
-            # Gates run without `prune` too, so that a golden case exercises every graph.
-            if judge and stage < judge.gates and first_stage == 0:
-                margins = run(f"gate_{stage}", features)[:, 0].tolist()
-                if prune and min(margins) <= 0:
-                    passed = [i for i, margin in enumerate(margins) if margin > 0]
-                    if not passed:
-                        return []
+    def _descend(self, hands: Hands) -> list[Fit]:
+        run, judged = self.engine.run, []
+        for stage, looks in enumerate(self.spec.cascade.stages):
+            features, axes = self.cascade.features(hands, looks)
             hands = moved(hands, axes, run(f"stage_{stage}", features))
-            if stage >= self.spec.cascade.follow_from:
-                judged.append(features)
-            if passed:
-                hands, axes = hands.take(passed), axes[passed]
-                judged = [each[passed] for each in judged]
-        return self._judge(hands, axes, judged)
-
-    def _judge(self, hands: Hands, axes: np.ndarray, judged: list[np.ndarray]) -> list[Fit]:
+            judged.append(features)
         verify = back = together = [0.0] * len(hands.shapes)
         if judge := self.spec.judge:
-            features, run = np.concatenate(judged, axis=1), self.engine.run
-            verify = run("verify", run("summary", features))[:, 0].tolist()
+            features = np.concatenate(judged, axis=1)
+            verify = run("verify", features)[:, 0].tolist()
             if judge.back:
                 back = run("back", features)[:, 0].tolist()
             if judge.together:
@@ -169,10 +134,10 @@ class Locator:
 
 
 def start_hands(cascade: Cascade, frame: Frame, starts: list[Start]) -> Hands:
-    """The mean shape in each proposed frame."""
-    pose = np.array([start[:2] for start in starts], np.complex64)
-    shapes = pose[:, :1] * cascade.mean + pose[:, 1:]
-    return Hands([frame] * len(starts), shapes, [start.mirrored for start in starts])
+    """The proposed shapes in the buffer."""
+    shapes = [axis * (cascade.mean + move) + origin for (axis, origin, _), move in starts]
+    mirrored = [start.pose.mirrored for start in starts]
+    return Hands([frame] * len(starts), np.array(shapes, np.complex64), mirrored)
 
 
 def _middle(fit: Fit) -> complex:
@@ -189,9 +154,9 @@ def _larger_elsewhere(starts: list[Start], best: Fit) -> list[Start]:
     """Starts that may lie on another hand that is larger; a start's length is only rough."""
     middle = _middle(best)
     return [
-        start
-        for start in starts
-        if abs(start.axis) > 0.8 * best.length
-        and abs(start.origin - (middle.conjugate() if start.mirrored else middle))
+        Start(pose, move)
+        for pose, move in starts
+        if abs(pose.axis) > 0.8 * best.length
+        and abs(pose.origin - (middle.conjugate() if pose.mirrored else middle))
         > _SAME_HAND * best.length
     ]

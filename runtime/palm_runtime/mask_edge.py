@@ -129,7 +129,7 @@ class Edge:
 
 def sample(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The picture at complex64 [h, w] points. Its edges repeat."""
-    maps = fixed_point(points.view(np.float32).reshape(*points.shape, 2))
+    maps = fixed_point(points.real, points.imag)
     return cv2.remap(picture, *maps, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
 
 

@@ -1,6 +1,7 @@
 """The palmprint square: where it lies, and its pixels."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from typing import Literal
 
@@ -16,16 +17,20 @@ _SQUARE = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
 _REACH = 3  # pixels that smoothing and interpolation read beyond the square
 
 
+def looks_mirrored(valleys: Sequence[complex]) -> bool:
+    """Whether four valleys run as those of a right palm, or of a left hand's back, do."""
+    a, b, _, d = valleys
+    return ((d - b).conjugate() * (a - b)).imag < 0
+
+
 def roi_corners(valleys: np.ndarray, geometry: Geometry, flipped: bool) -> np.ndarray:
     """Complex [4]: the ROI's top left, top right, bottom right and bottom left, fingers up.
 
     `valleys` is complex [4]. `flipped` says that the picture shows a mirror image, which the ROI
     undoes. The paper's square has side |BD|, and its centre is below C and level with A.
     """
-    a, b, c, d = valleys.tolist()
-    down = (d - b) * 1j or 1j
-    if ((a - b) / down).real < 0:
-        down = -down
+    a, b, c, d = points = valleys.tolist()
+    down = (d - b) * (-1j if looks_mirrored(points) else 1j) or 1j
     if geometry == "paper":
         centre = c + ((a - c) / down).real * down
     else:

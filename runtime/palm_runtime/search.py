@@ -1,44 +1,36 @@
-"""Slides linear SVM templates over a picture, large hands first, to propose starts."""
+"""Slides linear SVM templates over a picture, large hands first, to list likely windows."""
 
-import cmath
 import math
-import platform
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
-import cv2
 import numpy as np
 
-from palm_runtime.channels import CELL, CHANNELS, channels
-from palm_runtime.descriptors import fixed_point, pyramid_level
+from palm_runtime.channels import CELL, CHANNELS, ORIENTATIONS
 from palm_runtime.engine import Engine, Signatures
-from palm_runtime.frame import WARP, Frame
+from palm_runtime.frame import Frame
+from palm_runtime.mosaic import Level, exact_pitch, mosaic
 from palm_runtime.planes import Size
 from palm_runtime.schema import Range
 
+# Windows lie on every row of cells and every second column: the screen makes up for the offset.
+COLUMN_STEP = 2
 # A hand's middle may come this close to the picture's edge, in hand lengths.
 _EDGE = 0.2
 # Levels are searched together until they have this many windows, then `_GROWTH` times more.
-_FIRST_PASS, _GROWTH = 450, 2.4
-_PEAKS = 24
-# A picture whose highlights are dimmer is brightened, so that its edges and colours still count.
-_BRIGHT, _MAX_GAIN = 170, 6
-_SAME_START = 0.25  # hand lengths
-# OpenCV 4 samples at 32nds of a pixel. On that grid, OpenCV 5 gives the same pixels.
-_SUBPIXELS = 32
-# On ARM, OpenCV 5's warp rounds halves the other way, and costs more than a cached remap.
-_ARM = platform.machine().lower().startswith(("aarch", "arm"))
-_REPEAT = cv2.BORDER_REPLICATE
+_FIRST_PASS, _GROWTH = 180, 4
+_DISC = 0.53  # the radius of the cells that the screen reads, in windows
 
 
 @dataclass(frozen=True)
 class SearchSpec:
     """Templates of `window` cells a side for a hand `hand_cells` long: `rotations`, then mirrored.
 
-    Hand lengths run from `largest` to `smallest` times the root of the picture's area. A pass
-    proposes at most `candidates` starts, each with a margin over `threshold`. Small hands have
-    more windows and so more false alarms: each later pass raises it by `threshold_step`.
+    Hand lengths run from `largest` to `smallest` times the root of the picture's area. In each
+    pass, the best `hits` with a template's margin over `hit_threshold` go to the screen. That
+    proposes at most `candidates` starts, each with its own margin over `threshold`. Small hands
+    have more windows and so more false alarms: each later pass raises it by `threshold_step`.
     """
 
     hand_cells: Annotated[float, Range(4, 16)]
@@ -47,42 +39,43 @@ class SearchSpec:
     largest: Annotated[float, Range(0.5, 3)]
     smallest: Annotated[float, Range(0.03, 1)]
     scale_step: Annotated[float, Range(1.1, 2)]
+    hits: Annotated[int, Range(1, 256)]
+    hit_threshold: float
     candidates: Annotated[int, Range(1, 32)]
     threshold: float
     threshold_step: Annotated[float, Range(0, 10)]
 
-    def graphs(self) -> Signatures:
-        return {"search": ((1, CHANNELS, None, None), (1, 2 * self.rotations, None, None))}
+    def map_sides(self, rows: int, columns: int) -> Size:
+        """The rows and columns of windows in a map of cells."""
+        return rows - self.window + 1, (columns - self.window) // COLUMN_STEP + 1
 
-
-class Start(NamedTuple):
-    """A proposed hand frame, conjugated if `mirrored`, as in the cascade."""
-
-    axis: complex
-    origin: complex
-    mirrored: bool
-    margin: float
-
-    def distance(self, axis: Any, origin: Any) -> Any:
-        """About how far, in pixels, a hand's points lie apart in this frame and another."""
-        return abs(origin - self.origin) + 0.35 * abs(axis - self.axis)
-
-
-class Level(NamedTuple):
-    """A grid of cells, `pitch` apart along its rows, whose first cell is centred on `corner`."""
-
-    corner: complex
-    pitch: complex
-    rows: int
-    columns: int
+    def graphs(self, points: int) -> Signatures:
+        """For a shape of that many points."""
+        views = _views(self.window, self.rotations)
+        features = CHANNELS * views.rows.shape[1] + views.codes.shape[1] + 1
+        return {
+            "search": ((1, CHANNELS, None, None), (1, 2 * self.rotations, None, None)),
+            "screen": ((None, features), (None, 1 + 2 * points)),
+        }
 
 
 class Windows(NamedTuple):
-    """For each window: its flat place among a mosaic's margins, its middle and its hand length."""
+    """For each window: its flat place among a mosaic's margins, that of its first cell, its middle
+    in the buffer, and its hand length.
+    """
 
     places: np.ndarray
+    corners: np.ndarray
     middles: np.ndarray
     lengths: np.ndarray
+
+
+class Hits(NamedTuple):
+    """Pairs of a template and a window of a pass, and float32 [n, d] for the screen."""
+
+    templates: np.ndarray
+    windows: np.ndarray
+    features: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -96,16 +89,39 @@ class Pass:
     @cached_property
     def windows(self) -> Windows:
         """Those that lie within one level. Most pictures never need the later passes'."""
-        last = self.spec.window - 1
-        stride = max(level.columns for level in self.levels) - last
-        places, middles, lengths, top = [], [], [], 0
+        last, width = self.spec.window - 1, max(level.columns for level in self.levels)
+        parts, top = [], 0
         for corner, pitch, rows, columns in self.levels:
-            y, x = np.indices((rows - last, columns - last)).reshape(2, -1)
-            places.append((top + y) * stride + x)
-            middles.append(corner + pitch * (x + 1j * y + last * (0.5 + 0.5j)))
-            lengths.append(np.full(len(x), abs(pitch) * self.spec.hand_cells))
+            y, x = np.indices(self.spec.map_sides(rows, columns)).reshape(2, -1)
+            places = (top + y) * self.spec.map_sides(rows, width)[1] + x
+            middles = corner + pitch * (COLUMN_STEP * x + 1j * y + last * (0.5 + 0.5j))
+            lengths = np.full(len(x), abs(pitch) * self.spec.hand_cells)
+            parts.append((places, (top + y) * width + COLUMN_STEP * x, middles, lengths))
             top += rows
-        return Windows(np.concatenate(places), np.concatenate(middles), np.concatenate(lengths))
+        return Windows(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @cached_property
+    def _views(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each template, the flat places that it reads from a window's corner; its code."""
+        order, rows, columns, codes = _views(self.spec.window, self.spec.rotations)
+        height = sum(level.rows for level in self.levels)
+        width = max(level.columns for level in self.levels)
+        places = order[:, :, None] * (height * width) + (rows * width + columns)[:, None]
+        return places.reshape(len(places), -1), codes
+
+    def hits(self, frame: Frame, engine: Engine) -> Hits:
+        """The windows that suit a template best, each seen in that template's frame."""
+        cells, count = mosaic(frame, self.levels), self.spec.hits
+        scores, places = margins(cells, engine), self.windows.places
+        windows = _best(scores.max(axis=0).take(places), count, self.spec.hit_threshold)
+        scores = scores.take(places.take(windows), axis=1).ravel()
+        pairs = _best(scores, count, self.spec.hit_threshold)
+        templates, columns = np.divmod(pairs, len(windows))
+        windows, (views, codes) = windows.take(columns), self._views
+        read = views.take(templates, axis=0)
+        read += self.windows.corners.take(windows)[:, None]
+        parts = cells.take(read), codes.take(templates, axis=0), scores.take(pairs)[:, None]
+        return Hits(templates, windows, np.concatenate(parts, axis=1))
 
 
 @lru_cache(maxsize=16)
@@ -119,10 +135,12 @@ def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[Pass, ..
     groups: list[list[Level]] = []
     length, windows, limit = spec.largest * scale, math.inf, _FIRST_PASS / _GROWTH
     while length >= shortest:
-        unit = 2 ** pyramid_level(length / spec.hand_cells / CELL) * CELL / _SUBPIXELS
-        pitch = round(length / spec.hand_cells / unit) * unit
-        across, down = (max(1, round((side - 2 * _EDGE * length) / pitch) + 1) for side in size)
-        rows, columns = down + spec.window - 1, across + spec.window - 1
+        pitch = exact_pitch(length / spec.hand_cells)
+        across, down = (
+            max(1, round((side - 2 * _EDGE * length) / (pitch * step)) + 1)
+            for side, step in zip(size, (COLUMN_STEP, 1), strict=True)
+        )
+        rows, columns = down + spec.window - 1, (across - 1) * COLUMN_STEP + spec.window
         corner = complex(width - 1 - (columns - 1) * pitch, height - 1 - (rows - 1) * pitch) / 2
         if length < 2 * min(size):
             windows += across * down
@@ -137,87 +155,42 @@ def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[Pass, ..
     )
 
 
-def mosaic(frame: Frame, levels: tuple[Level, ...]) -> np.ndarray:
-    """The levels' channels, one below the other: [CHANNELS, rows, columns]."""
-    rows, columns = sum(level.rows for level in levels), max(level.columns for level in levels)
-    grey = np.empty((rows * CELL + 2, columns * CELL + 2), np.uint8)
-    top = 0
-    for corner, pitch, count, _ in levels:
-        step = pitch / CELL
-        first = corner - step * (CELL + 1) / 2 * (1 + 1j)
-        _resample(frame, first, step, grey[top * CELL : (top + count) * CELL + 2])
-        top += count
-    size, whole, fraction = _colour_maps(levels, frame.buffer_size)
-    small = frame.colour(size)
-    mean, spread = cv2.meanStdDev(small)
-    gain = min(_BRIGHT / (mean.item(0) + 2 * spread.item(0) + 1), _MAX_GAIN)
-    if gain > 1:
-        cv2.convertScaleAbs(grey, grey, gain)
-        small = cv2.transform(small, np.c_[gain * np.eye(3), np.array((0, 128, 128)) * (1 - gain)])
-    return channels(grey, cv2.remap(small, whole, fraction, cv2.INTER_LINEAR, None, _REPEAT))
-
-
-def _resample(frame: Frame, first: complex, step: complex, out: np.ndarray) -> None:
-    """Fill `out` with grey pixels, `step` apart from the buffer's position `first`."""
-    octave = pyramid_level(abs(step))
-    first, step = ((first + 0.5 + 0.5j) / 2**octave - 0.5 - 0.5j) * _SUBPIXELS, step / 2**octave
-    x, y = round(first.real) / _SUBPIXELS, round(first.imag) / _SUBPIXELS
-    if _ARM:
-        whole, fraction = _grey_maps(complex(x, y), step, out.shape)
-        cv2.remap(frame.grey(octave), whole, fraction, cv2.INTER_LINEAR, out, _REPEAT)
-    else:
-        matrix = np.array(((step.real, -step.imag, x), (step.imag, step.real, y)))
-        cv2.warpAffine(frame.grey(octave), matrix, out.shape[1::-1], out, WARP, _REPEAT)
-
-
-@lru_cache(maxsize=64)
-def _grey_maps(first: complex, step: complex, shape: Size) -> tuple[np.ndarray, np.ndarray]:
-    down, across = (step * np.arange(length) for length in shape)
-    grid = np.add.outer(1j * down, first + across, dtype=np.complex64)
-    return fixed_point(grid.view(np.float32).reshape(*shape, 2))
-
-
-@lru_cache(maxsize=32)
-def _colour_maps(levels: tuple[Level, ...], buffer: Size) -> tuple[Size, np.ndarray, np.ndarray]:
-    """A size with a pixel for each of the finest cells, and each cell's fixed-point place in it."""
-    finest = min(abs(level.pitch) for level in levels)
-    size = math.ceil(buffer[0] / finest), math.ceil(buffer[1] / finest)
-    across = np.arange(max(level.columns for level in levels))
-    cells = np.vstack([c + p * (across + 1j * np.arange(n)[:, None]) for c, p, n, _ in levels])
-    places = (cells.view(float).reshape(*cells.shape, 2) + 0.5) * np.divide(size, buffer) - 0.5
-    return size, *fixed_point(places)
-
-
 def margins(cells: np.ndarray, engine: Engine) -> np.ndarray:
     """[templates, positions] for a mosaic."""
     scores = engine.run("search", cells[None])[0]
     return scores.reshape(len(scores), -1)
 
 
-def propose(spec: SearchSpec, part: Pass, frame: Frame, engine: Engine) -> list[Start]:
-    """The distinct starts of one pass, best first."""
-    scores = margins(mosaic(frame, part.levels), engine)
-    places, middles, lengths = part.windows
-    best = scores.max(axis=0).take(places)
-    windows = (best > part.threshold).nonzero()[0]
-    if len(windows) > _PEAKS:
-        windows = windows[best[windows].argsort(kind="stable")[-_PEAKS:]]
-    scores = scores.take(places[windows], axis=1).ravel()
-    hits = (scores > part.threshold).nonzero()[0]
-    starts: list[Start] = []
-    for hit in hits[scores[hits].argsort(kind="stable")[: -_PEAKS - 1 : -1]].tolist():
-        template, column = divmod(hit, len(windows))
-        mirrored, turn = divmod(template, spec.rotations)
-        window = windows.item(column)
-        axis = cmath.rect(lengths.item(window), 2 * math.pi * turn / spec.rotations)
-        middle = middles.item(window)
-        origin = middle.conjugate() if mirrored else middle
-        near = _SAME_START * abs(axis)
-        for other in starts:
-            if other.mirrored == mirrored and other.distance(axis, origin) < near:
-                break
-        else:
-            starts.append(Start(axis, origin, bool(mirrored), scores.item(hit)))
-            if len(starts) == spec.candidates:
-                break
-    return starts
+def _best(scores: np.ndarray, count: int, floor: float) -> np.ndarray:
+    """The places of the `count` highest scores over `floor`. Ties fall alike everywhere."""
+    over = (scores > floor).nonzero()[0]
+    if len(over) > 4 * count:  # sorting them all would take longer than the screen
+        kept = scores.take(over)
+        over = over.compress(kept >= np.partition(kept, -count)[-count])
+    return over.take(scores.take(over).argsort(kind="stable")[-count:])
+
+
+class _Views(NamedTuple):
+    order: np.ndarray  # [templates, CHANNELS]
+    rows: np.ndarray  # [templates, cells]
+    columns: np.ndarray
+    codes: np.ndarray  # [templates, turns within a quarter], one-hot
+
+
+@lru_cache(maxsize=4)
+def _views(window: int, rotations: int) -> _Views:
+    """How each template turns a disc of a window's cells upright, to the nearest cell and bin."""
+    middle, reach = (window - 1) / 2, np.arange(-1, window + 1)
+    disc = np.add.outer(1j * (reach - middle), reach - middle).ravel()
+    turns = np.arange(rotations)[:, None]
+    places = disc[np.abs(disc) < _DISC * window] * np.exp(2j * np.pi * turns / rotations)
+    places = np.vstack((places, places.conj())).round(6)
+    rows, columns = (
+        (part + middle).round().clip(0, window - 1).astype(int)
+        for part in (places.imag, places.real)
+    )
+    edges = np.arange(ORIENTATIONS) + turns * 2 * ORIENTATIONS // rotations
+    order = np.tile(np.arange(CHANNELS), (2 * rotations, 1))
+    order[:, :ORIENTATIONS] = np.vstack((edges, -edges)) % ORIENTATIONS
+    codes = np.eye(rotations // 4, dtype=np.float32)[np.arange(2 * rotations) % (rotations // 4)]
+    return _Views(order, rows, columns, codes)

@@ -29,9 +29,13 @@ class ModelSpec:
         if self.mask and len(self.mask.mean_shape) != len(self.cascade.points):
             raise OptionError("mask.mean_shape and cascade.points differ in length")
 
+    @property
+    def gives_masks(self) -> bool:
+        return bool(self.mask or self.segmenter)
+
     def graphs(self) -> Signatures:
         """The graphs that this model needs, in the order in which they run."""
-        graphs = self.search.graphs() if self.search else {}
+        graphs = self.search.graphs(len(self.cascade.points)) if self.search else {}
         graphs |= self.cascade.graphs()
         if self.judge:
             graphs |= self.judge.graphs(self.cascade)

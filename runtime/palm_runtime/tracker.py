@@ -101,7 +101,7 @@ class Tracker:
         """The last stage; or else the finer ones. None if the hand still looks different."""
         spec, engine = self._cascade.spec, self._locator.engine
         final = len(spec.stages) - 1
-        for first in (final, *range(spec.follow_from + 1, final)[:1]):
+        for first in (final, *range(1, final)[:1]):
             hands = expected if first == final else self._relaxed(expected)
             for stage in range(first, final + 1):
                 features, axes = self._features(hands, stage, last.length)
@@ -113,9 +113,10 @@ class Tracker:
 
     def _examine(self, frame: Frame, start: np.ndarray, mirrored: bool) -> Fit | None:
         """The tracking stages and the judges; all the stages if the hand has jumped."""
-        fit = self._locator.follow(frame, start, mirrored)
+        fit = self._locator.refine(frame, start, mirrored)
         if not fit.accepted:
-            fit, self._until_asking = self._locator.refine(frame, start, mirrored), 0
+            again = self._locator.start_from(fit.shape[:4])
+            fit, self._until_asking = self._locator.refine(frame, *again), 0
         if not fit.accepted:
             return None
         judge = self._finder.spec.judge

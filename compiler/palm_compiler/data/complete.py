@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from tqdm import tqdm
 
 from palm_compiler import Say
 from palm_compiler.data.errors import listed
 from palm_compiler.data.masks import encode_mask
+from palm_compiler.data.metrics import valley_error
 from palm_compiler.data.photo import POINTS, Hand, Photo
-from palm_compiler.evaluation.metrics import valley_error
+from palm_compiler.progress import progress
 from palm_runtime import PalmFinder
 from palm_runtime.frame import Frame
 from palm_runtime.images import as_frame
@@ -27,7 +27,7 @@ def complete(photos: Sequence[Photo], say: Say = print) -> list[Photo]:
     finder = PalmFinder()
     columns = [POINTS.index(name) for name in finder.spec.cascade.points]
     done, dropped, joints, masks = [], [], 0, 0
-    for photo in tqdm(photos, "completing labels", leave=False, disable=None):
+    for photo in progress(photos, "completing labels"):
         if (hand := photo.hand) and _lacking(hand):
             frame, points = as_frame(photo.path), hand.points.copy()
             if np.isnan(points[columns[4:]]).any():

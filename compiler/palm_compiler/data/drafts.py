@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from tqdm import tqdm
 
 from palm_compiler.data.coco import write_coco
 from palm_compiler.data.errors import DataError
 from palm_compiler.data.labelme import write_labelme
 from palm_compiler.data.load import labels_at
 from palm_compiler.data.masks import encode_mask
+from palm_compiler.data.metrics import as_complex
 from palm_compiler.data.photo import POINTS, VALLEYS, Hand, Photo
-from palm_compiler.evaluation.metrics import as_complex
+from palm_compiler.progress import progress
 from palm_runtime import PalmError, PalmFinder, Problem
 from palm_runtime.batch import Picture, each_picture, list_pictures
 from palm_runtime.images import as_frame
@@ -60,7 +60,7 @@ def write_drafts(
 
     drafts, errors = [], []
     results = each_picture(work, wanted)
-    for picture, draft in tqdm(results, "labelling", len(wanted), leave=False, disable=None):
+    for picture, draft in progress(results, "labelling", len(wanted)):
         beside = picture.path.with_suffix(".json")
         if isinstance(draft, PalmError):
             errors.append(draft)
@@ -83,7 +83,7 @@ def _free_coco_file(folder: Path) -> Path:
 
 def _draft(path: Path, finder: PalmFinder, person: str | None) -> Draft:
     frame = as_frame(path)
-    palm = finder.find(frame, mask=bool(finder.spec.mask or finder.spec.segmenter))
+    palm = finder.find(frame, mask=finder.spec.gives_masks)
     hand = None
     if palm.valleys is not None:
         points = np.full(len(POINTS), complex(np.nan, np.nan))

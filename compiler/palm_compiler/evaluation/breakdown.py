@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from palm_compiler.evaluation.metrics import side_of
+from palm_compiler.data.metrics import side_of
 from palm_compiler.evaluation.scoring import Record
 
 SECTOR_DEGREES = 45

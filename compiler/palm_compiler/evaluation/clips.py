@@ -6,8 +6,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from palm_compiler.data.metrics import hand_axis
 from palm_compiler.data.photo import Hand
-from palm_compiler.evaluation.metrics import hand_axis
 from palm_compiler.evaluation.views import Scene, warp
 from palm_compiler.geometry import similarity
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from palm_compiler.data.metrics import hand_axis
 from palm_compiler.data.photo import POINTS, Hand
-from palm_compiler.evaluation.metrics import hand_axis
 from palm_compiler.evaluation.views import Scene, turn_matrix, warp, warp_whole
 from palm_compiler.geometry import similarity
 

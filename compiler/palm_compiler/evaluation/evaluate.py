@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from tqdm import tqdm
-
 from palm_compiler.data.photo import Photo
 from palm_compiler.evaluation.breakdown import breakdown
 from palm_compiler.evaluation.compare import Comparison, compare
 from palm_compiler.evaluation.scoring import Record, Summary, score, summarise
+from palm_compiler.progress import progress
 from palm_runtime import PalmError, PalmFinder
 from palm_runtime.batch import Picture, each_picture
 
@@ -34,13 +33,13 @@ def evaluate(finders: Mapping[str, PalmFinder], photos: Sequence[Photo], views: 
     def score_each(picture: Picture) -> list[list[Record]]:
         photo = by_path[picture.path]
         return [
-            score(finder, [photo], views, masks=bool(finder.spec.mask or finder.spec.segmenter))
+            score(finder, [photo], views, masks=finder.spec.gives_masks)
             for finder in finders.values()
         ]
 
     evaluation = Evaluation(finders, {name: [] for name in finders})
     results = each_picture(score_each, [Picture(path, path) for path in by_path])
-    for _, result in tqdm(results, total=len(by_path), unit="photo", leave=False, disable=None):
+    for _, result in progress(results, "scoring", len(by_path)):
         if isinstance(result, PalmError):
             raise result
         for records, more in zip(evaluation.records.values(), result, strict=True):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from palm_compiler.evaluation.metrics import hand_axis
+from palm_compiler.data.metrics import hand_axis
 from palm_compiler.evaluation.scoring import Finder, Record
 from palm_compiler.evaluation.views import view
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from matplotlib.figure import Figure
 
+from palm_compiler.data.metrics import LOCATED
 from palm_compiler.evaluation.breakdown import TOPICS, breakdown
 from palm_compiler.evaluation.compare import in_words
 from palm_compiler.evaluation.evaluate import Evaluation
 from palm_compiler.evaluation.gallery import LABEL, PREDICTION, Case, worst_cases
-from palm_compiler.evaluation.metrics import LOCATED
 from palm_compiler.evaluation.plots import cumulative_curves, svg
 from palm_compiler.evaluation.scoring import Record, summarise
 from palm_compiler.evaluation.table import Rows, group_rows, summary_rows

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from palm_compiler.evaluation.metrics import LOCATED
+from palm_compiler.data.metrics import LOCATED
 
 LINE_STYLES = ("-", "--", "-.", ":")
 

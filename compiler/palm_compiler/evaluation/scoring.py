@@ -6,14 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
-from palm_compiler.data.photo import Hand, Photo
-from palm_compiler.evaluation.metrics import (
+from palm_compiler.data.metrics import (
     LOCATED,
     as_complex,
     hand_axis,
     mask_scores,
     valley_errors,
 )
+from palm_compiler.data.photo import Hand, Photo
 from palm_compiler.evaluation.views import VIEWS, Change, view
 from palm_runtime.result import Palm, Problem
 

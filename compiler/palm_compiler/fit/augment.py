@@ -10,7 +10,7 @@ from palm_compiler.geometry import apply, similarity
 
 Size = tuple[int, int]
 _SWAP = 0.55  # share of pictures in which the hand is cut out and put on another background
-_GREY = 0.15
+_GREY, _RECOLOURED = 0.15, 0.25
 
 
 class Cutout(NamedTuple):
@@ -43,7 +43,12 @@ def background(pool: Sequence[np.ndarray], size: Size, rng: np.random.Generator)
     middle = complex(width * rng.uniform(0.25, 0.75), height * rng.uniform(0.25, 0.75))
     matrix = similarity(gain, middle - gain * complex(*size) / 2)[:2]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(source, matrix, size, flags=flags, borderMode=cv2.BORDER_REFLECT)
+    part = cv2.warpAffine(source, matrix, size, flags=flags, borderMode=cv2.BORDER_REFLECT)
+    if rng.random() < _RECOLOURED:  # few photos must stand for all clutter
+        mixture = rng.normal(0, 0.35, (3, 3)) + rng.choice([-0.33, 0.33])
+        tone = rng.uniform(70, 190) * np.array([0.8, 0.9, 1.2]) ** rng.uniform(-0.5, 1.5)
+        part = cv2.transform(part, np.c_[mixture, tone - mixture @ cv2.mean(part)[:3]])
+    return part
 
 
 def composite(

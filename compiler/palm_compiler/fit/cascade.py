@@ -1,6 +1,6 @@
 """Fits the SDM stages: each regresses what is left of the error on the current features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -8,15 +8,17 @@ import numpy as np
 import scipy.linalg
 
 from palm_compiler.data.photo import POINTS, VALLEYS
-from palm_compiler.fit.progress import progress
+from palm_compiler.fit.kernel import KernelRecipe, Targets, fit_kernel, outputs
 from palm_compiler.fit.scenes import Scene, truth
 from palm_compiler.fit.shapes import pose_weights
-from palm_compiler.fitted import Regressor
+from palm_compiler.fitted import KernelMachine, Regressor, Stage
+from palm_compiler.progress import batches, progress
 from palm_runtime.cascade import Cascade, CascadeSpec, Hands, Looks, moved
 from palm_runtime.errors import OptionError
 from palm_runtime.schema import Range, suggest
 
 _BATCH = 32
+_UNUSUAL = 0.6  # the most that a start has of another hand's departure from the mean shape
 _GUESSED = 0.2  # weight of a hand with a valley that its joints had to supply
 # Shape coordinates are far smaller than root-SIFT values, and the ridge should barely shrink them.
 _SHAPE_GAIN = 300.0
@@ -24,12 +26,14 @@ _SHAPE_GAIN = 300.0
 
 @dataclass(frozen=True)
 class StageRecipe:
-    """`ridge` is the penalty on the weights. `restart` of the samples begin this stage afresh.
+    """With a `kernel` the stage is a kernel regressor; else it is linear, with the penalty `ridge`.
 
-    They begin near the truth, off by about `spread` in scale and radians and half of it in place.
+    The share `restart` of the samples are first pushed off by about `spread` in scale and radians,
+    and half of that in place.
     """
 
     looks: Looks
+    kernel: KernelRecipe | None = None
     ridge: Annotated[float, Range(0, 1e9)] = 20_000.0
     restart: Annotated[float, Range(0, 1)] = 0.0
     spread: Annotated[float, Range(0, 1)] = 0.0
@@ -37,15 +41,14 @@ class StageRecipe:
 
 @dataclass(frozen=True)
 class CascadeRecipe:
-    """`starts` per scene, but `most` in all. `robust` weights down the samples that fit worst."""
+    """`starts` per scene, but `most` in all. With `robust`, linear stages trust bad fits less."""
 
     points: Annotated[tuple[str, ...], Range(4, len(POINTS))]
     stages: Annotated[tuple[StageRecipe, ...], Range(1, 12)]
-    follow_from: Annotated[int, Range(0, 11)] = 0
     aligned: bool = True
     robust: bool = True
-    starts: Annotated[int, Range(1, 100)] = 3
-    most: Annotated[int, Range(1, 1_000_000)] = 72_000
+    starts: Annotated[int, Range(1, 100)] = 5
+    most: Annotated[int, Range(1, 1_000_000)] = 120_000
 
     def __post_init__(self) -> None:
         for name in self.points:
@@ -60,7 +63,6 @@ class CascadeRecipe:
             tuple((round(point.real, 4), round(point.imag, 4)) for point in mean.tolist()),
             tuple(pose_weights(self.points).tolist()),
             tuple(stage.looks for stage in self.stages),
-            self.follow_from,
             self.aligned,
         )
 
@@ -70,37 +72,36 @@ def fit_cascade(
     cascade: Cascade,
     recipe: CascadeRecipe,
     rng: np.random.Generator,
-    prior: Sequence[Regressor] | None = None,
-) -> list[Regressor]:
-    """With a `prior`, the ridge pulls each stage towards the prior's instead of towards zero."""
+    prior: Sequence[Stage] | None = None,
+) -> list[Stage]:
+    """With a `prior`, each stage stays near the prior's, whose kind it keeps."""
     samples = (list(scenes) * recipe.starts)[: recipe.most]
     target = truth(samples)
     pose = cascade.pose(target)
     labelled = np.array([1.0 if scene.hand.has_valleys else _GUESSED for scene in samples])
-    hands = target._replace(shapes=pose[:, :1] * cascade.mean + pose[:, 1:])
-    stages = []
+    hands = target._replace(shapes=rough_shapes(target, cascade, rng))
+    stages: list[Stage] = []
     for i, stage in enumerate(recipe.stages):
         if stage.restart:
             rows = rng.random(len(samples)) < stage.restart
-            # The first stage starts from the mean shape; a tracked frame, from a fitted one.
-            near = hands.shapes if i == 0 else (hands.shapes + target.shapes) / 2
-            hands.shapes[rows] = _perturbed(near, pose, stage.spread, rng)[rows]
+            hands.shapes[rows] = perturbed(hands.shapes, pose, stage.spread, rng)[rows]
         features, axes = all_features(cascade, hands, stage.looks, f"stage {i}")
         wanted = ((target.shapes - hands.shapes) / axes).view(np.float32)
         start = prior[i] if prior else None
-        regressor = _regress(features, wanted, labelled, stage.ridge, recipe, start)
-        hands = moved(hands, axes, predict(regressor, features))
-        stages.append(regressor)
+        if isinstance(start, KernelMachine) or (start is None and stage.kernel):
+            targets = Targets(moves=wanted, worth=labelled)
+            stages.append(fit_kernel(features, targets, stage.kernel or KernelRecipe(), rng, start))
+        else:
+            stages.append(_regress(features, wanted, labelled, stage.ridge, recipe, start))
+        hands = moved(hands, axes, predict(stages[-1], features))
         del features
     return stages
 
 
-def predict(regressor: Regressor, features: np.ndarray) -> np.ndarray:
-    return features @ regressor.weights.astype(np.float32) + regressor.bias.astype(np.float32)
-
-
-def batches(count: int, size: int) -> Iterator[slice]:
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+def predict(stage: Stage, features: np.ndarray) -> np.ndarray:
+    if isinstance(stage, KernelMachine):
+        return outputs(stage, features)
+    return features @ stage.weights.astype(np.float32) + stage.bias.astype(np.float32)
 
 
 def all_features(
@@ -110,13 +111,23 @@ def all_features(
     count = len(hands.shapes)
     features = np.empty((count, cascade.spec.feature_length(looks)), np.float32)
     axes = np.empty((count, 1), np.complex64)
-    for rows in progress(list(batches(count, _BATCH)), what):
-        batch = Hands(hands.frames[rows], hands.shapes[rows], hands.mirrored[rows])
-        features[rows], axes[rows] = cascade.features(batch, looks)
+    for rows in progress(batches(count, _BATCH), what):
+        features[rows], axes[rows] = cascade.features(hands.take(rows), looks)
     return features, axes
 
 
-def _perturbed(
+def rough_shapes(target: Hands, cascade: Cascade, rng: np.random.Generator) -> np.ndarray:
+    """In each hand's frame, a shape between the mean and another hand's, as the screen proposes.
+
+    With a part of the hand's own, a stage would learn to read the label from its start.
+    """
+    axes, origins = np.hsplit(cascade.pose(target), 2)
+    others = rng.permutation((target.shapes - origins) / axes - cascade.mean)
+    others *= rng.uniform(0, _UNUSUAL * cascade.spec.aligned, axes.shape)
+    return axes * (cascade.mean + others) + origins
+
+
+def perturbed(
     shapes: np.ndarray, pose: np.ndarray, spread: float, rng: np.random.Generator
 ) -> np.ndarray:
     size = spread * rng.uniform(0.4, 1.4, (len(shapes), 1))

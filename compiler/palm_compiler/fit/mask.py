@@ -7,14 +7,14 @@ from typing import Annotated
 import cv2
 import numpy as np
 
+from palm_compiler.data.metrics import hand_axis
 from palm_compiler.data.photo import POINTS, Photo
-from palm_compiler.evaluation.metrics import hand_axis
 from palm_compiler.fit import mask_scenes, outline
 from palm_compiler.fit.mask_scenes import Scene
-from palm_compiler.fit.progress import progress
 from palm_compiler.fit.scenes import backgrounds
 from palm_compiler.fit.sparse_svm import fit_sparse_svm
 from palm_compiler.fitted import Fitted
+from palm_compiler.progress import progress
 from palm_compiler.reference import ReferenceEngine
 from palm_runtime.errors import OptionError
 from palm_runtime.frame import WARP, Frame

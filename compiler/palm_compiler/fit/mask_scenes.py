@@ -9,8 +9,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from palm_compiler.data.metrics import hand_axis
 from palm_compiler.data.photo import Photo
-from palm_compiler.evaluation.metrics import hand_axis
 from palm_compiler.fit import augment
 from palm_compiler.geometry import apply, resized
 

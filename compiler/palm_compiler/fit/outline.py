@@ -5,8 +5,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from palm_compiler.data.metrics import hand_axis
 from palm_compiler.data.photo import POINTS, Hand
-from palm_compiler.evaluation.metrics import hand_axis
 from palm_compiler.fit.augment import random_tilt
 from palm_compiler.fitted import Regressor
 from palm_compiler.geometry import apply

@@ -10,17 +10,19 @@ import numpy as np
 from palm_compiler.data.photo import POINTS, Hand, Photo
 from palm_compiler.fit import augment
 from palm_compiler.fit.augment import Cutout
-from palm_compiler.fit.progress import progress
 from palm_compiler.fit.shapes import Labelled
-from palm_compiler.geometry import apply, similarity
+from palm_compiler.geometry import apply, resized, similarity
+from palm_compiler.progress import progress
 from palm_runtime.cascade import Hands, picture_pose
 from palm_runtime.frame import Frame
 from palm_runtime.schema import Range
 
 _LENGTHS = 64, 180  # of a scene's hand, in pixels
+_LENGTH_PER_SPAN = 2.2  # a hand's length over |AD|
 _BACKGROUNDS, _BACKGROUND_SIDE = 700, 448
 _EMPTY_SIZE = 272, 208
 _ENDS = [POINTS.index("wrist"), POINTS.index("middle_tip")]
+_DISTANT = 0.25  # the share of whole-hand scenes with a small hand and much around it
 FRAMED_SIDE, FRAMED_LENGTH = 512, 0.85
 
 
@@ -45,6 +47,12 @@ class Scene(NamedTuple):
     shape: np.ndarray
     mirrored: bool
     hand: Hand
+
+    @property
+    def min_hand(self) -> float:
+        """A search this far reaches the hand. It is rounded, so that few plans are made."""
+        length = abs(self.shape[0] - self.shape[3]) * _LENGTH_PER_SPAN
+        return max(round(0.7 * length / min(self.frame.size), 1), 0.2)
 
 
 def truth(scenes: Sequence[Scene]) -> Hands:
@@ -104,7 +112,7 @@ def empty_scenes(
     gestures = [photo for photo in photos if photo.hand is None and not _is_scenery(photo)]
     frames = []
     for _ in progress(range(recipe.empty), "hand-free scenes"):
-        if gestures and rng.random() < 0.55:
+        if gestures and rng.random() < 0.45:
             picture = gestures[rng.integers(len(gestures))].pixels()
             height, width = picture.shape[:2]
             cutout = Cutout(picture, None, complex(width / 2, height), complex(width / 2, 0))
@@ -129,10 +137,7 @@ def _worth(labelled: Labelled) -> float:
 
 def _shrunk(picture: np.ndarray, factor: float) -> tuple[np.ndarray, np.ndarray]:
     """The picture, never enlarged, and the matrix into it."""
-    if factor >= 1:
-        return picture, np.eye(3)
-    small = cv2.resize(picture, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
-    return small, similarity(factor, (factor - 1) / 2 * (1 + 1j))
+    return resized(picture, min(factor, 1))
 
 
 def _cutout(photo: Photo, hand: Hand, longest: float) -> tuple[Cutout, np.ndarray]:
@@ -159,6 +164,8 @@ def _placed(
     turn = rng.integers(4) / 4 + rng.normal(0, 0.04) if close else rng.random()
     # Distances from the hand's middle to the left, top, right and bottom edges.
     room = rng.uniform(0.26, 0.7, 4) if close else rng.uniform(0.55, 0.85, 4)
+    if not close and rng.random() < _DISTANT:
+        length, room = min(length, rng.uniform(64, 100)), rng.uniform(0.7, 2, 4)
     width, height = (2 * round(length * (room[i] + room[i + 2]) / 2) for i in (0, 1))
     # Mirrored or not, broader or narrower, and with the fingers fanned out or drawn in.
     stretch = np.diag([rng.choice([-1, 1]) * np.exp(rng.normal(0, 0.07)), 1, 1])

@@ -11,17 +11,21 @@ from typing import Annotated
 import numpy as np
 
 from palm_compiler.export import export_model
-from palm_compiler.fit.progress import progress
+from palm_compiler.fit.kernel import KernelRecipe
 from palm_compiler.fit.scenes import Scene, truth
 from palm_compiler.fit.svm import train_linear
-from palm_compiler.fitted import Templates
+from palm_compiler.fitted import Fitted, Templates
+from palm_compiler.graphs import serialise
+from palm_compiler.progress import progress
 from palm_runtime.cascade import Cascade
 from palm_runtime.channels import CHANNELS, ORIENTATIONS
 from palm_runtime.engine import OnnxEngine
 from palm_runtime.errors import OptionError
 from palm_runtime.frame import Frame
+from palm_runtime.mosaic import Level, mosaic
 from palm_runtime.schema import Range
-from palm_runtime.search import Level, Pass, SearchSpec, Start, margins, mosaic, plan
+from palm_runtime.screen import Pose
+from palm_runtime.search import COLUMN_STEP, Pass, SearchSpec, margins, plan
 
 _CONTEXT = 2  # cells around a window that its normalisation reads
 _HARDEST = 3  # negatives mined for one template from one pass over one picture
@@ -30,13 +34,18 @@ _NEAR = 0.3
 
 @dataclass(frozen=True)
 class SearchRecipe:
-    """`positives` windows a template; `rounds` of mining, each over `pictures` hand-free scenes."""
+    """`positives` windows a template; `rounds` of mining, each over `pictures` hand-free scenes.
+
+    All the templates are mixtures of `rank` filters, which the compiler can then run alone.
+    """
 
     layout: SearchSpec
     positives: Annotated[int, Range(10, 100_000)] = 14_000
     rounds: Annotated[int, Range(1, 10)] = 3
     pictures: Annotated[int, Range(1, 50_000)] = 1_500
     cost: Annotated[float, Range(1e-6, 1e3)] = 0.04
+    rank: Annotated[int, Range(2, 64)] = 16
+    screen: KernelRecipe = KernelRecipe(48, 192, 16)  # noqa: RUF009
 
     def __post_init__(self) -> None:
         if self.layout.rotations % 4:
@@ -60,13 +69,13 @@ def fit_search(
     # Random templates mine random windows to begin with.
     templates = _all_templates(rng.normal(0, 0.01, (bases, *shape)), np.zeros(bases))
     for _ in progress(range(recipe.rounds + 1), "search"):
-        engine = search_engine(templates, spec)
+        engine = search_engine(spec, cascade, search=templates)
         first = not negatives[0]
         for i in rng.permutation(len(empty))[: recipe.pictures // (3 if first else 1) + 1]:
             _mine(empty[i], None, spec, engine, negatives)
         for i in rng.permutation(len(scenes))[: 0 if first else recipe.pictures]:
             axis, origin = cascade.pose(truth([scenes[i]]))[0]
-            hand = Start(axis, origin, scenes[i].mirrored, 0)
+            hand = Pose(axis, origin, scenes[i].mirrored)
             _mine(scenes[i].frame, hand, spec, engine, negatives)
         svms = []
         for hands, others in zip(positives, negatives, strict=True):
@@ -75,12 +84,15 @@ def fit_search(
             svms.append(train_linear(windows.reshape(len(windows), -1), labels, recipe.cost))
         weights = np.array([svm.coef_.reshape(shape) for svm in svms])
         templates = _all_templates(weights, np.array([svm.intercept_[0] for svm in svms]))
-    return templates
+    frames = [*empty[: recipe.pictures // 4], *truth(scenes[: recipe.pictures // 4 + 1]).frames]
+    return _low_rank(templates, frames, search_engine(spec, cascade, search=templates), recipe)
 
 
-def search_engine(templates: Templates, spec: SearchSpec) -> OnnxEngine:
-    graph = export_model(templates, spec.graphs()["search"])
-    return OnnxEngine({"search": graph.SerializeToString()})
+def search_engine(spec: SearchSpec, cascade: Cascade, **models: Fitted) -> OnnxEngine:
+    """For `search` and, if it is given, `screen`."""
+    signatures = spec.graphs(len(cascade.mean))
+    graphs = {name: export_model(model, signatures[name]) for name, model in models.items()}
+    return OnnxEngine(serialise(graphs))
 
 
 def turned(windows: np.ndarray, quarters: int) -> np.ndarray:
@@ -95,6 +107,21 @@ def flipped(windows: np.ndarray) -> np.ndarray:
     order = np.arange(CHANNELS)
     order[:ORIENTATIONS] = -order[:ORIENTATIONS] % ORIENTATIONS
     return windows[..., order, ::-1, :]
+
+
+def _low_rank(
+    templates: Templates, frames: Sequence[Frame], engine: OnnxEngine, recipe: SearchRecipe
+) -> Templates:
+    """The templates of the recipe's rank whose margins differ least on the likeliest windows."""
+    spec, best = recipe.layout, []
+    for frame in frames:
+        for part in plan(spec, frame.buffer_size, None):
+            scores = margins(mosaic(frame, part.levels), engine)[:, part.windows.places]
+            best.append(scores[:, scores.max(axis=0).argsort()[-spec.hits :]])
+    scores = np.hstack(best)
+    mean, basis = scores.mean(axis=1), np.linalg.eigh(np.cov(scores))[1][:, -recipe.rank :]
+    mix = basis @ basis.T
+    return Templates(np.tensordot(mix, templates.weights, 1), mix @ (templates.bias - mean) + mean)
 
 
 def _all_templates(weights: np.ndarray, bias: np.ndarray) -> Templates:
@@ -114,7 +141,7 @@ def _positives(
         scale, turn, x, y = rng.uniform(-0.5, 0.5, (4, bases))
         turns = np.exp(-2j * np.pi * (np.arange(bases) + turn) / spec.rotations)
         pitches = axis / spec.hand_cells * spec.scale_step**scale * turns
-        middles = origin + pitches * (x + 1j * y)
+        middles = origin + pitches * (x + 1j * y) * (1 + COLUMN_STEP) / 2
         if scene.mirrored:
             pitches, middles = pitches.conj(), middles.conj()
         corners = middles - pitches * (side - 1) / 2 * (1 + 1j)
@@ -127,7 +154,7 @@ def _positives(
 
 def _mine(
     frame: Frame,
-    hand: Start | None,
+    hand: Pose | None,
     spec: SearchSpec,
     engine: OnnxEngine,
     negatives: list[list[np.ndarray]],
@@ -144,15 +171,15 @@ def _mine(
             for hit in np.argpartition(-own, _HARDEST)[:_HARDEST]:
                 if own[hit] > -1:
                     copy, window = divmod(hit, len(places))
-                    row, column = divmod(places[window], cells.shape[2] - k + 1)
+                    row, column = divmod(part.windows.corners[window], cells.shape[2])
                     cut = cells[:, row : row + k, column : column + k]
                     mined.append(turned(flipped(cut) if copy >= 4 else cut, -copy))
 
 
-def _near(hand: Start, spec: SearchSpec, part: Pass) -> np.ndarray:
+def _near(hand: Pose, spec: SearchSpec, part: Pass) -> np.ndarray:
     """[templates, windows]: the starts from which the cascade could well reach the hand."""
     turns = np.exp(2j * np.pi * np.arange(spec.rotations) / spec.rotations)[:, None]
-    _, middles, lengths = part.windows
+    _, _, middles, lengths = part.windows
     middles = middles.conj() if hand.mirrored else middles
     near = hand.distance(turns * lengths, middles) < _NEAR * abs(hand.axis)
     other = np.zeros_like(near)

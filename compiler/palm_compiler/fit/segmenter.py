@@ -7,12 +7,12 @@ from typing import Annotated
 import cv2
 import numpy as np
 
+from palm_compiler.data.metrics import mask_region
 from palm_compiler.data.photo import Photo
-from palm_compiler.evaluation.metrics import mask_region
-from palm_compiler.fit.progress import progress
 from palm_compiler.fit.sparse_svm import fit_sparse_svm
 from palm_compiler.fit.svm import rbf_svm, train_rbf
 from palm_compiler.fitted import Fitted, RbfSvm
+from palm_compiler.progress import progress
 from palm_runtime.errors import OptionError
 from palm_runtime.images import as_frame
 from palm_runtime.schema import Range

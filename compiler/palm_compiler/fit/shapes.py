@@ -9,9 +9,8 @@ from sklearn.linear_model import Ridge
 from palm_compiler.data.photo import POINTS, Photo
 from palm_runtime.cascade import pose_matrix
 
-_WRIST, _TIP, _INDEX, _LITTLE = (
-    POINTS.index(name) for name in ("wrist", "middle_tip", "index_lower", "little_lower")
-)
+FRAME_POINTS = ("wrist", "middle_tip", "index_lower", "little_lower")  # give a hand's axis and side
+_WRIST, _TIP, _INDEX, _LITTLE = map(POINTS.index, FRAME_POINTS)
 # A label further than this from the mean shape, in hand lengths, is wrong or not an open hand.
 _IMPOSSIBLE = 0.15
 

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from palm_compiler.fit.kernel import unit_kernel
 from palm_compiler.fit.svm import rbf_svm
 from palm_compiler.fitted import RbfSvm
 
@@ -67,10 +68,7 @@ def objective(
     for first in range(0, len(points), BLOCK):
         block, sign = points[first : first + BLOCK], signs[first : first + BLOCK]
         moved = block * stretch
-        kernel = moved @ (2 * vectors.T)
-        kernel -= np.einsum("ij,ij->i", moved, moved)[:, None]
-        kernel -= np.einsum("ij,ij->i", vectors, vectors)
-        np.exp(np.maximum(kernel, -30, out=kernel), out=kernel)  # denormals are slow
+        kernel = unit_kernel(moved, vectors)
         total = kernel @ coefficients
         shortfall = 1 - sign * (total + bias)
         slope = np.clip(shortfall, 0, 1)

@@ -28,7 +28,7 @@ def passes_for(target: Target) -> list[Pass]:
         Pass("reduce_centres", partial(reduce_centres, centres=target.centres), lossy=True),
         Pass("lower_svm", lower_svm, lossy=False),
         Pass("fold_scaler", fold_scaler, lossy=False),
-        Pass("quantise_search", partial(quantise_search, enabled=target.int8_search), lossy=True),
         Pass("factor_weights", partial(factor_weights, error=target.factor_error), lossy=True),
+        Pass("quantise_search", partial(quantise_search, enabled=target.int8_search), lossy=True),
         Pass("shrink_weights", partial(shrink_weights, precision=target.precision), lossy=True),
     ]

@@ -4,25 +4,29 @@ They are expanded by Cast and Mul, which every onnxruntime folds into a float32 
 loads the graph; it would run DequantizeLinear on each call.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto
 
-from palm_compiler.graphs import node, operators_of, rewrite, weights_of
+from palm_compiler.graphs import node, rewrite, weights_of
+from palm_runtime.engine import INPUT
 
 # Smaller tensors would save little for the precision that they lose.
 MIN_SIZE = {"float16": 512, "int8": 8192}
 LARGEST = {"float16": 1024, "int8": 127}
 # A row this many times the size of the typical one would use up int8's range by itself.
 HEAVY = 8
-MAX_HEAVY_ROWS = 64  # two coordinates for each point of the largest shape
+MAX_GAP = 64  # within one run of heavy rows: two coordinates for each point of the largest shape
+MAX_RUNS = 10  # more would pass the format's limit on a graph's fields
 _OUTPUT_AXIS = {"MatMul": 1, "Conv": 0}
 
 
 def shrink_weights(model: ModelProto, precision: str) -> ModelProto:
-    # An RBF SVM's exponent is the difference of large terms, and its weights are few.
-    if precision == "float32" or "Exp" in operators_of(model):
-        return model
     weights = weights_of(model)
+    # A lowered RBF SVM's margin is the difference of large terms, and its weights are few.
+    if precision == "float32" or "metric" in weights:
+        return model
     expansions: list[NodeProto] = []
     stored: dict[str, np.ndarray] = {}
 
@@ -42,25 +46,30 @@ def shrink_weights(model: ModelProto, precision: str) -> ModelProto:
         if name not in weights or weights[name].size < MIN_SIZE["float16"]:
             continue
         values, axis = weights[name], _OUTPUT_AXIS[step.op_type]
-        light = light_rows(values) if step.op_type == "MatMul" else len(values)
+        heavy = heavy_rows(values) if step.op_type == "MatMul" else np.zeros(len(values), bool)
+        runs = np.split(np.arange(len(values)), np.flatnonzero(np.diff(heavy)) + 1)
         if (
             precision == "float16"
-            or values[:light].size < MIN_SIZE["int8"]
+            or values[~heavy].size < MIN_SIZE["int8"]
             or values.shape[axis] == 1
+            or step.input[0] != INPUT  # with few terms, its errors would not average out
+            or len(runs) > MAX_RUNS
         ):
             store(name, values, axis, "float16")
-        elif light == len(values):
+        elif len(runs) == 1:
             store(name, values, axis, "int8")
         else:
-            store(f"{name}_light", values[:light], axis, "int8")
-            store(f"{name}_heavy", values[light:], axis, "float16")
-            expansions.append(node("Concat", [f"{name}_light", f"{name}_heavy"], name, axis=0))
+            parts = [f"{name}_{index}" for index in range(len(runs))]
+            for part, rows in zip(parts, runs, strict=True):
+                store(part, values[rows], axis, "float16" if heavy[rows[0]] else "int8")
+            expansions.append(node("Concat", parts, name, axis=0))
     return rewrite(model, [*expansions, *model.graph.node], stored) if stored else model
 
 
-def light_rows(matrix: np.ndarray) -> int:
-    """How many rows come before the heavy ones: a stage's shape rows follow its SIFT rows."""
+def heavy_rows(matrix: np.ndarray) -> np.ndarray:
+    """bool [rows]: those for the shape, which follow each stage's SIFT rows."""
     sizes = np.linalg.norm(matrix, axis=1)
-    heavy = np.flatnonzero(sizes > HEAVY * np.median(sizes))
-    heavy = heavy[heavy >= max(1, len(matrix) - MAX_HEAVY_ROWS)]
-    return int(heavy[0]) if len(heavy) else len(matrix)
+    heavy = sizes > HEAVY * np.median(sizes)
+    for first, second in pairwise(np.flatnonzero(heavy)):
+        heavy[first:second] |= second - first < MAX_GAP
+    return heavy

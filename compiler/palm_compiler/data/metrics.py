@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from palm_compiler.data.photo import POINTS, Hand
+from palm_runtime.roi import looks_mirrored
 
 # A hand is located if its error is under this share of |AD|.
 LOCATED = 0.1
@@ -71,8 +72,7 @@ def hand_axis(hand: Hand) -> complex:
 
 def like_left_palm(hand: Hand) -> bool:
     """Whether the valleys lie as a left palm's do, or the back of a right hand's."""
-    a, b, _, d = hand.points[:4]
-    return bool(((a - b) * (d - b).conjugate()).imag > 0)
+    return not looks_mirrored(hand.points[:4].tolist())
 
 
 def side_of(hand: Hand) -> Literal["left", "right"] | None:
