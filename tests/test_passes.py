@@ -141,7 +141,7 @@ def test_the_integer_search_is_close_and_cannot_overflow_without_vnni():
     model = export_model(fitted, ((1, 7, None, None), (1, 32, None, None)))
     quantised = quantise_search(model, True)
     assert 0 < gap(model, quantised, rng.uniform(-0.3, 1, (1, 7, 20, 12))) < 0.025
-    assert 2 * 255 * np.abs(weights_of(quantised)["filters"].astype(int)).max() < 2**15
+    assert 2 * 255 * np.abs(weights_of(quantised)["weights"].astype(int)).max() < 2**15
     assert cost_of(quantised).multiply_adds == cost_of(model).multiply_adds
     assert quantise_search(matrix := stage()[0], True) is matrix
 

@@ -7,6 +7,8 @@ from palm_compiler.data.drawn import draw_hand, draw_scene
 from palm_compiler.data.metrics import LOCATED, as_complex, valley_error
 from palm_compiler.evaluation.clips import clip
 from palm_runtime import Frame, Problem
+from palm_runtime.follow import Follower
+from palm_runtime.tracker import JUDGE_EVERY
 
 
 @pytest.fixture(scope="module")
@@ -100,15 +102,28 @@ def test_the_larger_hand_wins_but_a_tracker_stays_with_its_own(finder):
 
 @pytest.mark.parametrize("back", [False, True])
 def test_one_odd_verdict_neither_flips_the_side_nor_passes_a_back(finder, scene, monkeypatch, back):
-    refine, verdicts = finder.locator.refine, []
-    monkeypatch.setattr(finder.locator, "refine", lambda *a: refine(*a)._replace(back=verdicts[-1]))
-    tracker, palms = finder.tracker(), []
-    for verdict in [back] * 40 + [not back] * 6 + [back] * 8:
-        verdicts.append(verdict)
-        palms.append(tracker.update(scene[0]))
-    assert {palm.side for palm in palms[20:]} == {"right" if back else "left"}
-    assert any(Problem.BACK_OF_HAND in palm.problems for palm in palms[40:46])
-    assert not any(palm.usable for palm in palms[20:]) if back else palms[-1].usable
+    refine, verdicts = finder.locator.refine, [back] * 8 + [not back] + [back] * 200
+    monkeypatch.setattr(
+        finder.locator, "refine", lambda *a: refine(*a)._replace(back=verdicts.pop(0))
+    )
+    tracker = finder.tracker()
+    palms = [tracker.update(scene[0]) for _ in range(120)][2 * JUDGE_EVERY :]
+    assert {palm.side for palm in palms} == {"right" if back else "left"}
+    refused = [Problem.BACK_OF_HAND in palm.problems for palm in palms]
+    assert all(refused) if back else sum(refused) == 1 and palms[-1].usable
+
+
+def test_a_followed_hand_is_pinned_and_another_is_refused(finder, scene):
+    frame, follower = Frame(scene[0]), Follower(finder.locator.cascade, finder.engine)
+    fit = finder.locator.find(frame)
+    appearance, offset = follower.appearance(frame, fit), 0.015 * fit.length
+    for direction in 1, 1j, -1, -1j:
+        start = fit._replace(shape=fit.shape + offset * direction)
+        shape = follower.follow(frame, start, appearance)
+        assert np.abs(shape - fit.shape)[:4].mean() < offset / 4
+    other = draw_hand(5, length=340, angle=10, centre=320 + 240j, side="left")[0]
+    for picture in other, other * 0:
+        assert follower.follow(Frame(picture), fit, appearance) is None
 
 
 def test_a_stream_may_change_its_size_and_format(finder, scene):

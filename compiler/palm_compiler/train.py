@@ -16,6 +16,7 @@ from palm_compiler.data.fingerprint import fingerprint
 from palm_compiler.data.photo import POINTS, Photo
 from palm_compiler.fit import scenes
 from palm_compiler.fit.cascade import fit_cascade
+from palm_compiler.fit.follow import fit_follow
 from palm_compiler.fit.judge import fit_judge, run_trials
 from palm_compiler.fit.mask import fit_mask
 from palm_compiler.fit.quality import fit_quality
@@ -134,9 +135,10 @@ class _Training:
         hands = scenes.hand_scenes(self.hands, self.pool, layout, rng)
         empty = scenes.empty_scenes(self.photos, self.pool, layout, rng)
         trials = run_trials(hands, empty, self.cascade, stages, search, engine, rng)
+        follow = fit_follow(hands, self.cascade, rng)
         del hands, empty
         spec, models = fit_judge(trials, recipe, rng)
-        return self._with(models, judge=spec)
+        return self._with(models | {"follow": follow}, judge=spec)
 
     def fit_quality(self) -> Checkpoint:
         self._forget("scenes", "empty", "pool")

@@ -94,18 +94,24 @@ class Cascade:
         return (pose[:, :1] * self.mean + pose[:, 1:]).astype(np.complex64)
 
     def features(self, hands: Hands, looks: Looks) -> tuple[np.ndarray, np.ndarray]:
-        """float32 [n, d] root-SIFT, then the shape in its frame; and the frames' axes [n, 1]."""
-        frames, shapes, mirrored = hands
-        pose = self.pose(hands)
+        """float32 [n, d] descriptors, then the shape in its frame; and the frames' axes [n, 1]."""
+        pose, features = self.pose(hands), self.descriptors(hands, looks)
         axes = pose[:, :1]
-        known = shapes if self.spec.aligned else np.concatenate((shapes, pose), axis=1)
-        parts = []
-        for look in looks:
-            descriptors = describe(frames, known.dot(self._site_matrix(look)), mirrored, look.cell)
-            parts.append(np.sqrt(descriptors, out=descriptors))
         if self.spec.aligned:
-            parts.append(((shapes - pose[:, 1:]) / axes).view(np.float32))
-        return np.concatenate(parts, axis=1), axes
+            shapes = (hands.shapes - pose[:, 1:]) / axes
+            features = np.concatenate((features, shapes.view(np.float32)), axis=1)
+        return features, axes
+
+    def descriptors(self, hands: Hands, looks: Looks) -> np.ndarray:
+        """float32 [n, d]: the roots of each look's SIFT values."""
+        frames, known, mirrored = hands
+        if not self.spec.aligned:
+            known = np.concatenate((known, self.pose(hands)), axis=1)
+        parts = [
+            describe(frames, known.dot(self._site_matrix(look)), mirrored, look.cell)
+            for look in looks
+        ]
+        return np.sqrt(np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0])
 
     def _site_matrix(self, look: Look) -> np.ndarray:
         """A look's sites and steps are linear in the points, and in the picture's pose."""
@@ -118,6 +124,15 @@ class Cascade:
             matrix = np.hstack((points, axis * _complex(look.anchors) + origin, step, 1j * step))
             self._sites[id(look)] = look, matrix
         return self._sites[id(look)][1]
+
+
+def one_hand(frame: Frame, shape: np.ndarray, mirrored: bool) -> Hands:
+    """From complex64 [points] in buffer pixels; `shape_of` is the way back."""
+    return Hands([frame], (shape.conj() if mirrored else shape)[None], [mirrored])
+
+
+def shape_of(hands: Hands, index: int = 0) -> np.ndarray:
+    return hands.shapes[index].conj() if hands.mirrored[index] else hands.shapes[index]
 
 
 def moved(hands: Hands, axes: np.ndarray, update: np.ndarray) -> Hands:

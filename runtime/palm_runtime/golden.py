@@ -15,6 +15,7 @@ from palm_runtime.archive import DamagedError
 from palm_runtime.bundle import Bundle, read_table
 from palm_runtime.engine import Engine, Shape
 from palm_runtime.errors import OptionError, PalmError
+from palm_runtime.follow import Follower
 from palm_runtime.frame import Frame
 from palm_runtime.images import as_frame
 from palm_runtime.locate import Locator
@@ -155,7 +156,12 @@ def trace(
 
     recorder = _Recorder(engine)
     recorder.steps = steps
-    fit = Locator(spec, recorder).refine(frame, start, mirrored)
+    locator = Locator(spec, recorder)
+    fit = locator.refine(frame, start, mirrored)
+    if spec.judge:
+        follower, nudged = Follower(locator.cascade, recorder), start.astype(np.complex64)
+        seen = follower.appearance(frame, fit._replace(shape=nudged))
+        follower.follow(frame, fit._replace(shape=nudged + 1), seen)
     span = abs(start[0] - start[3]) or 1
     steps["valleys"] = ((fit.shape - start)[:4] / span).view(float)
     if found and spec.judge:

@@ -11,7 +11,8 @@ class JudgeSpec:
     """SVMs on the joined features of all the stages; a positive margin is yes.
 
     A fit with a `verify` margin over `sure` needs no second try, and only such a fit can be usable.
-    `back` and `together` say whether the model has those two.
+    `back` and `together` say whether the model has those two. Only a judged hand can be
+    tracked, so the graph `follow` comes with them.
     """
 
     sure: float
@@ -25,4 +26,6 @@ class JudgeSpec:
     def graphs(self, cascade: CascadeSpec) -> Signatures:
         length = sum(cascade.feature_length(looks) for looks in cascade.stages)
         names = ["verify"] + ["back"] * self.back + ["together"] * self.together
-        return dict.fromkeys(names, ((None, length), (None, 1)))
+        changes = sum(look.length for look in cascade.stages[-1])
+        graphs: Signatures = dict.fromkeys(names, ((None, length), (None, 1)))
+        return graphs | {"follow": ((None, changes), (None, 2 * len(cascade.points)))}

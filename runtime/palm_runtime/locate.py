@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palm_runtime.cascade import Cascade, Hands, moved, picture_pose
+from palm_runtime.cascade import Cascade, Hands, moved, one_hand, picture_pose, shape_of
 from palm_runtime.engine import Engine
 from palm_runtime.frame import Frame
 from palm_runtime.roi import looks_mirrored
@@ -53,7 +53,7 @@ class Locator:
         for index in range(self.passes(frame)):
             doubtful, best = best, self.search(frame, index, best)
             # A doubtful fit may have come from a start that was too large: try one more slice.
-            if doubtful or (best and self._is_sure(best)):
+            if doubtful or (best and self.is_sure(best)):
                 break
         return best
 
@@ -71,20 +71,22 @@ class Locator:
             return None
         best = self._best(frame, starts[:1], best)
         rivals = starts[1:]
-        if best and self._is_sure(best):
+        if best and self.is_sure(best):
             rivals = _larger_elsewhere(rivals, best)
         return self._best(frame, rivals, best)
 
     def refine(self, frame: Frame, shape: np.ndarray, mirrored: bool) -> Fit:
         """Run the stages from `shape`, then the judges."""
-        shapes = (shape.conj() if mirrored else shape).astype(np.complex64)[None]
-        return self._descend(Hands([frame], shapes, [mirrored]))[0]
+        return self._descend(one_hand(frame, shape.astype(np.complex64), mirrored))[0]
 
     def start_from(self, valleys: np.ndarray) -> tuple[np.ndarray, bool]:
         """The mean shape laid over four valleys, and whether it had to be mirrored."""
         mirrored = looks_mirrored(valleys.tolist())
         shape = self.cascade.mean_over((valleys.conj() if mirrored else valleys)[None])[0]
         return shape.conj() if mirrored else shape, mirrored
+
+    def is_sure(self, fit: Fit) -> bool:
+        return self.spec.judge is None or fit.margin > self.spec.judge.sure
 
     def _plan(self, frame: Frame) -> tuple[Pass, ...]:
         search = self.spec.search
@@ -96,15 +98,12 @@ class Locator:
             return best
         fits = self._descend(start_hands(self.cascade, frame, starts))
         for rank, fit in enumerate(sorted(fits, key=lambda fit: -fit.margin)):
-            if rank == 0 and fit.margin > _HOPELESS and not self._is_sure(fit):
+            if rank == 0 and fit.margin > _HOPELESS and not self.is_sure(fit):
                 # From the mean shape in its place, a right fit comes back and a wrong one seldom.
                 fit = self.refine(frame, *self.start_from(fit.shape[:4]))
             if fit.accepted and (best is None or _beats(fit, best)):
                 best = fit
         return best
-
-    def _is_sure(self, fit: Fit) -> bool:
-        return self.spec.judge is None or fit.margin > self.spec.judge.sure
 
     def _descend(self, hands: Hands) -> list[Fit]:
         run, judged = self.engine.run, []
@@ -122,14 +121,14 @@ class Locator:
                 together = run("together", features)[:, 0].tolist()
         return [
             Fit(
-                shape.conj() if mirrored else shape,
+                shape_of(hands, i),
                 mirrored,
                 verify[i],
                 back[i] > 0,
                 together[i] > 0,
                 abs(axes.item(i, 0)),
             )
-            for i, (shape, mirrored) in enumerate(zip(hands.shapes, hands.mirrored, strict=True))
+            for i, mirrored in enumerate(hands.mirrored)
         ]
 
 

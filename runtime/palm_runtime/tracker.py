@@ -1,7 +1,7 @@
 """Follows one hand through a stream.
 
-Every few frames the hand gets the tracking stages and the judges. Between those it gets only the
-finest stages, and keeps its verdicts for as long as its descriptors stay like the judged ones.
+Every few frames the hand gets all the stages and the judges. Between those it is only followed, and
+keeps its verdicts for as long as its descriptors stay like the judged ones.
 """
 
 from dataclasses import replace
@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from palm_runtime.cascade import Hands, Looks, moved
+from palm_runtime.cascade import one_hand, shape_of
+from palm_runtime.follow import Follower
 from palm_runtime.frame import Frame
 from palm_runtime.images import Image, as_frame
 from palm_runtime.locate import Fit
@@ -21,12 +22,11 @@ if TYPE_CHECKING:
 
 SEARCH_FRAMES = 3  # an empty scene's search is spread over this many frames
 SCENE_CHANGE = 15  # mean grey levels between two empty frames, over which all is searched at once
-JUDGE_EVERY = 6
+JUDGE_EVERY, DOUBTED_EVERY = 12, 4
 MAX_VOTES = 10  # verdicts on palm or back that a track remembers
-# The share of a shape's departure from the mean shape that the next frame starts with. The stages
-# were trained near the mean: fed their own output again and again, they drift away.
+# The share of a shape's departure from the mean shape that the stages start with. They were
+# trained near the mean: fed their own output again and again, they drift away.
 MEMORY = 0.5
-MIN_LIKENESS = 0.95  # cosine of the last stage's features
 # Smoothing fades out as a step grows to FREE_STEP hand lengths: it lags by a third of that at most.
 FREE_STEP, STILL_GAIN = 0.011, 0.1
 JUMP = 0.2  # in hand lengths: a longer step is a cut, and no guide to the next
@@ -40,10 +40,7 @@ class Tracker:
 
     def __init__(self, finder: "PalmFinder") -> None:
         self._finder, self._locator, self._cascade = finder, finder.locator, finder.locator.cascade
-        # Without a verifier, nothing would tell that the hand has gone.
-        self._can_follow = finder.spec.judge is not None and finder.spec.cascade.aligned
-        spec = self._cascade.spec
-        self._sights = [_sight(looks, spec.points) for looks in spec.stages]
+        self._follower = Follower(self._cascade, finder.engine)
         self.reset()
 
     def reset(self) -> None:
@@ -52,7 +49,7 @@ class Tracker:
         self._size = (0, 0)
         self._empty_frames = self._glances_left = self._until_asking = 0
         self._spin, self._shift = 1 + 0j, 0j  # the last frame's motion
-        self._judged = self._scene = np.empty(0)
+        self._appearance = self._scene = np.empty(0)
         self._back_votes = 0
 
     def update(self, image: Image, mask: bool = False) -> Palm:
@@ -65,9 +62,12 @@ class Tracker:
         if fit is None:
             fit = self._search(frame)
             self._spin, self._shift = 1 + 0j, 0j
-            self._glances_left = self._until_asking = 0
+            self._until_asking = 0
             self._back_votes = _vote(0, fit) if fit else 0
-        self._fit = fit if self._can_follow else None
+            if fit:
+                self._remember(frame, fit)
+        # Without a verifier, nothing would tell that the hand has gone.
+        self._fit = fit if self._finder.spec.judge else None
         self._empty_frames = 0 if fit else self._empty_frames + 1
         if fit is None or fit.back == (self._back_votes > 0):
             return self._finder.describe(frame, fit, mask)
@@ -77,11 +77,11 @@ class Tracker:
         return replace(palm, side="right" if palm.side == "left" else "left") if fit.back else palm
 
     def _follow(self, frame: Frame, last: Fit) -> Fit | None:
-        expected = _hands(frame, last.shape * self._spin + self._shift, last.mirrored)
+        expected = last._replace(shape=last.shape * self._spin + self._shift)
         self._until_asking -= 1
-        fit = self._glance(expected, last) if self._glances_left else None
+        fit = self._glance(frame, expected) if self._glances_left else None
         examined = fit is None
-        fit = fit or self._examine(frame, _shape(self._relaxed(expected)), last.mirrored)
+        fit = fit or self._examine(frame, expected)
         if fit is None:
             return None
         before, now = last.shape[:4].tolist(), fit.shape[:4].tolist()
@@ -97,49 +97,33 @@ class Tracker:
             return fit
         return fit._replace(shape=last.shape + gain * (fit.shape - last.shape))
 
-    def _glance(self, expected: Hands, last: Fit) -> Fit | None:
-        """The last stage; or else the finer ones. None if the hand still looks different."""
-        spec, engine = self._cascade.spec, self._locator.engine
-        final = len(spec.stages) - 1
-        for first in (final, *range(1, final)[:1]):
-            hands = expected if first == final else self._relaxed(expected)
-            for stage in range(first, final + 1):
-                features, axes = self._features(hands, stage, last.length)
-                hands = moved(hands, axes, engine.run(f"stage_{stage}", features))
-            if _unit(features).dot(self._judged) > MIN_LIKENESS:
-                self._glances_left -= 1
-                return last._replace(shape=_shape(hands))
-        return None
+    def _glance(self, frame: Frame, expected: Fit) -> Fit | None:
+        self._glances_left -= 1
+        shape = self._follower.follow(frame, expected, self._appearance)
+        return None if shape is None else expected._replace(shape=shape)
 
-    def _examine(self, frame: Frame, start: np.ndarray, mirrored: bool) -> Fit | None:
-        """The tracking stages and the judges; all the stages if the hand has jumped."""
-        fit = self._locator.refine(frame, start, mirrored)
+    def _examine(self, frame: Frame, expected: Fit) -> Fit | None:
+        """All the stages and the judges; and again from the mean shape if the hand has jumped."""
+        hands = one_hand(frame, expected.shape, expected.mirrored)
+        axis, origin = self._cascade.pose(hands)[0].tolist()
+        mean = axis * self._cascade.mean + origin
+        start = shape_of(hands._replace(shapes=mean + MEMORY * (hands.shapes - mean)))
+        fit = self._locator.refine(frame, start, expected.mirrored)
         if not fit.accepted:
             again = self._locator.start_from(fit.shape[:4])
             fit, self._until_asking = self._locator.refine(frame, *again), 0
         if not fit.accepted:
             return None
-        judge = self._finder.spec.judge
-        if judge and fit.margin <= judge.sure and self._until_asking <= 0:
+        if not self._locator.is_sure(fit) and self._until_asking <= 0:
             fit, self._until_asking = _surer(fit, self._locator.find(frame)), ASK_EVERY
-        hands = _hands(frame, fit.shape, fit.mirrored)
-        self._judged = _unit(self._features(hands, len(self._sights) - 1, fit.length)[0])
-        self._glances_left = JUDGE_EVERY - 1
+        self._remember(frame, fit)
         return fit
 
-    def _features(self, hands: Hands, stage: int, length: float) -> tuple[np.ndarray, np.ndarray]:
-        """A stage's features, from only the part of the frame that it looks at."""
-        if sight := self._sights[stage]:
-            points = _shape(hands).tolist()
-            view, origin = hands.frames[0].window([points[i] for i in sight[0]], sight[1] * length)
-            origin = origin.conjugate() if hands.mirrored[0] else origin
-            hands = Hands([view], hands.shapes - origin, hands.mirrored)
-        return self._cascade.features(hands, self._cascade.spec.stages[stage])
-
-    def _relaxed(self, hands: Hands) -> Hands:
-        axis, origin = self._cascade.pose(hands)[0].tolist()
-        mean = axis * self._cascade.mean + origin
-        return Hands(hands.frames, mean + MEMORY * (hands.shapes - mean), hands.mirrored)
+    def _remember(self, frame: Frame, fit: Fit) -> None:
+        """A hand with a problem is judged again sooner, in case the judges erred."""
+        doubted = fit.back or fit.together or not self._locator.is_sure(fit)
+        self._glances_left = (DOUBTED_EVERY if doubted else JUDGE_EVERY) - 1
+        self._appearance = self._follower.appearance(frame, fit)
 
     def _search(self, frame: Frame) -> Fit | None:
         before, self._scene = self._scene, frame.colour(THUMBNAIL)[..., 0].astype(int)
@@ -153,15 +137,6 @@ class Tracker:
         return None
 
 
-def _sight(looks: Looks, names: tuple[str, ...]) -> tuple[list[int], float] | None:
-    """The points that a stage looks at, and how far around them in hand lengths, if that is all."""
-    if any(look.anchors for look in looks):
-        return None
-    # A patch reaches 2.5 cells and a pixel, and half as far again at its corners.
-    reach = max(1.5 * (2.5 * look.cell + 2) / look.resolution for look in looks)
-    return [names.index(name) for look in looks for name in look.points], reach
-
-
 def _vote(votes: int, fit: Fit) -> int:
     return min(max(votes + (1 if fit.back else -1), -MAX_VOTES), MAX_VOTES)
 
@@ -171,19 +146,6 @@ def _surer(fit: Fit, rival: Fit | None) -> Fit:
         return fit
     elsewhere = abs((rival.shape - fit.shape)[:4].mean()) > fit.length / 2
     return rival if rival.margin > fit.margin + CONVINCING * elsewhere else fit
-
-
-def _hands(frame: Frame, shape: np.ndarray, mirrored: bool) -> Hands:
-    return Hands([frame], (shape.conj() if mirrored else shape)[None], [mirrored])
-
-
-def _shape(hands: Hands) -> np.ndarray:
-    return hands.shapes[0].conj() if hands.mirrored[0] else hands.shapes[0]
-
-
-def _unit(features: np.ndarray) -> np.ndarray:
-    row = features[0]
-    return row / (row.dot(row) ** 0.5 + 1e-9)
 
 
 def _motion(before: list[complex], now: list[complex], share: float) -> tuple[complex, complex]:

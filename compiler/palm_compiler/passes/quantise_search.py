@@ -23,7 +23,7 @@ def quantise_search(model: ModelProto, enabled: bool) -> ModelProto:
     if not enabled or operators_of(model) not in (["Conv"], ["Conv", "Conv"]):
         return model
     codes = {"cells": CHANNEL_CODE, "few": FEW_CODE, "margins": MARGIN_CODE}
-    weights = {}
+    weights: dict[str, np.ndarray] = {}
     for name, (step, zero) in codes.items():
         weights |= {f"{name}_scale": np.array(step), f"{name}_zero": np.array(zero, np.uint8)}
     nodes = [node("QuantizeLinear", [INPUT, *_coded("cells")[1:]], "cells")]
