@@ -24,6 +24,7 @@ from palm_compiler.fitted import RbfSvm
 from palm_compiler.graphs import serialise
 from palm_compiler.loss import loss_between, measure
 from palm_compiler.passes import passes_for
+from palm_compiler.passes.factor_weights import factor_weights
 from palm_compiler.passes.quantise_search import quantise_search
 from palm_compiler.reference import ReferenceEngine
 from palm_compiler.target import load_target
@@ -99,11 +100,12 @@ def by_target(data: Path, checkpoint_path: str) -> Rows:
 
 
 def int8_arithmetic(checkpoint_path: str) -> Rows:
-    """The search by our pass; a stage, which stays float, by onnxruntime's dynamic quantisation."""
+    """The factored search by our pass; a stage, which stays float, by onnxruntime's quantiser."""
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
     checkpoint = load_checkpoint(checkpoint_path)
     models, rows = export(checkpoint), [["Graph", "float32, us", "int8 arithmetic, us"]]
+    models["search"] = factor_weights(models["search"], load_target().factor_error)
     logging.disable(logging.WARNING)  # its advice is for neural networks
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "int8.onnx")

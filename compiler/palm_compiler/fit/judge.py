@@ -45,10 +45,10 @@ class JudgeRecipe:
     scenes: Annotated[int, Range(1, 200_000)] = 20_000
     empty: Annotated[int, Range(0, 50_000)] = 12_000
     cost: Annotated[float, Range(1e-9, 1e3)] = 2e-5
-    strictness: float = 0.2
+    strictness: float = 0.1
     back_strictness: float = 0.45
     together_strictness: float = 0.7
-    sure: float = 0.4
+    sure: float = 0.5
 
 
 class Trials(NamedTuple):

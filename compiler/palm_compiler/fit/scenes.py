@@ -7,6 +7,7 @@ from typing import Annotated, NamedTuple
 import cv2
 import numpy as np
 
+from palm_compiler.data.metrics import LENGTH_PER_SPAN
 from palm_compiler.data.photo import POINTS, Hand, Photo
 from palm_compiler.fit import augment
 from palm_compiler.fit.augment import Cutout
@@ -18,7 +19,6 @@ from palm_runtime.frame import Frame
 from palm_runtime.schema import Range
 
 _LENGTHS = 64, 180  # of a scene's hand, in pixels
-_LENGTH_PER_SPAN = 2.2  # a hand's length over |AD|
 _BACKGROUNDS, _BACKGROUND_SIDE = 700, 448
 _EMPTY_SIZE = 272, 208
 _ENDS = [POINTS.index("wrist"), POINTS.index("middle_tip")]
@@ -51,8 +51,8 @@ class Scene(NamedTuple):
     @property
     def min_hand(self) -> float:
         """A search this far reaches the hand. It is rounded, so that few plans are made."""
-        length = abs(self.shape[0] - self.shape[3]) * _LENGTH_PER_SPAN
-        return max(round(0.7 * length / min(self.frame.size), 1), 0.2)
+        length = abs(self.shape[0] - self.shape[3]) * LENGTH_PER_SPAN
+        return max(round(0.75 * length / min(self.frame.size), 1), 0.2)
 
 
 def truth(scenes: Sequence[Scene]) -> Hands:
