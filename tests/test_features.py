@@ -1,6 +1,5 @@
 """The search's channels and the SIFT descriptors, against their formulas written out plainly."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import cv2
@@ -96,7 +95,7 @@ def test_templates_turn_and_flip_as_the_channels_do():
 @pytest.mark.parametrize("quarters", [1, 2, 3])
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_the_screen_sees_a_hit_alike_at_any_quarter_turn_and_mirrored(finder, quarters, mirrored):
-    spec = replace(finder.spec.search, hits=1)
+    spec = finder.spec.search
     side, middle = spec.window + 4, 47.5 + 47.5j
     level = Level(middle - 4 * (side - 1) / 2 * (1 + 1j), 4, side, side)
     picture = texture((96, 96))
@@ -107,7 +106,7 @@ def test_the_screen_sees_a_hit_alike_at_any_quarter_turn_and_mirrored(finder, qu
             scores[0, template, 2, 1] = 1
             return scores
 
-        hits = Pass(spec, (level,), 0).hits(Frame(picture, "grey"), SimpleNamespace(run=run))
+        hits = Pass(spec, (level,), 1, 0).hits(Frame(picture, "grey"), SimpleNamespace(run=run))
         return hits.features
 
     other = np.rot90(picture, -quarters)[:: -1 if mirrored else 1].copy()

@@ -137,7 +137,7 @@ class _Training:
         trials = run_trials(hands, empty, self.cascade, stages, search, engine, rng)
         follow = fit_follow(hands, self.cascade, rng)
         del hands, empty
-        spec, models = fit_judge(trials, recipe, rng)
+        spec, models = fit_judge(trials, self.cascade, recipe, rng)
         return self._with(models | {"follow": follow}, judge=spec)
 
     def fit_quality(self) -> Checkpoint:

@@ -6,6 +6,7 @@ palm; a mirrored hand is held as its complex conjugate, which is such a hand.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -70,6 +71,10 @@ class Hands(NamedTuple):
 
     def take(self, rows: slice) -> "Hands":
         return Hands(self.frames[rows], self.shapes[rows], self.mirrored[rows])
+
+    def where(self, kept: np.ndarray) -> "Hands":
+        frames, mirrored = list(compress(self.frames, kept)), list(compress(self.mirrored, kept))
+        return Hands(frames, self.shapes[kept], mirrored)
 
 
 class Cascade:

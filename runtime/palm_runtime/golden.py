@@ -13,6 +13,7 @@ import numpy as np
 
 from palm_runtime.archive import DamagedError
 from palm_runtime.bundle import Bundle, read_table
+from palm_runtime.cascade import one_hand
 from palm_runtime.engine import Engine, Shape
 from palm_runtime.errors import OptionError, PalmError
 from palm_runtime.follow import Follower
@@ -159,9 +160,12 @@ def trace(
     locator = Locator(spec, recorder)
     fit = locator.refine(frame, start, mirrored)
     if spec.judge:
-        follower, nudged = Follower(locator.cascade, recorder), start.astype(np.complex64)
-        seen = follower.appearance(frame, fit._replace(shape=nudged))
-        follower.follow(frame, fit._replace(shape=nudged + 1), seen)
+        first = fit._replace(shape=start.astype(np.complex64))
+        hands = one_hand(frame, first.shape, mirrored)
+        recorder.run("gate", locator.cascade.features(hands, spec.cascade.stages[0])[0])
+        follower = Follower(locator.cascade, recorder)
+        nudged = first._replace(shape=first.shape + 1)
+        follower.follow(frame, nudged, follower.appearance(frame, first))
     span = abs(start[0] - start[3]) or 1
     steps["valleys"] = ((fit.shape - start)[:4] / span).view(float)
     if found and spec.judge:

@@ -11,8 +11,8 @@ class JudgeSpec:
     """SVMs on the joined features of all the stages; a positive margin is yes.
 
     A fit with a `verify` margin over `sure` needs no second try, and only such a fit can be usable.
-    `back` and `together` say whether the model has those two. Only a judged hand can be
-    tracked, so the graph `follow` comes with them.
+    `back` and `together` say whether the model has those two. Two more graphs come with them:
+    `gate` drops hopeless starts by the first stage's features, and `follow` tracks a judged hand.
     """
 
     sure: float
@@ -24,8 +24,11 @@ class JudgeSpec:
         return self.back and self.together
 
     def graphs(self, cascade: CascadeSpec) -> Signatures:
-        length = sum(cascade.feature_length(looks) for looks in cascade.stages)
+        lengths = [cascade.feature_length(looks) for looks in cascade.stages]
         names = ["verify"] + ["back"] * self.back + ["together"] * self.together
         changes = sum(look.length for look in cascade.stages[-1])
-        graphs: Signatures = dict.fromkeys(names, ((None, length), (None, 1)))
-        return graphs | {"follow": ((None, changes), (None, 2 * len(cascade.points)))}
+        return {
+            "gate": ((None, lengths[0]), (None, 1)),
+            **dict.fromkeys(names, ((None, sum(lengths)), (None, 1))),
+            "follow": ((None, changes), (None, 2 * len(cascade.points))),
+        }

@@ -69,11 +69,13 @@ class Locator:
             starts = propose(parts[index], frame, self.engine)
         else:
             return None
-        best = self._best(frame, starts[:1], best)
+        # Only the starts for small hands are false often enough to pay for the gate.
+        gated = index > 0 and self.spec.judge is not None
+        best = self._best(frame, starts[:1], best, gated)
         rivals = starts[1:]
         if best and self.is_sure(best):
             rivals = _larger_elsewhere(rivals, best)
-        return self._best(frame, rivals, best)
+        return self._best(frame, rivals, best, gated)
 
     def refine(self, frame: Frame, shape: np.ndarray, mirrored: bool) -> Fit:
         """Run the stages from `shape`, then the judges."""
@@ -92,11 +94,11 @@ class Locator:
         search = self.spec.search
         return plan(search, frame.buffer_size, self.min_hand) if search else ()
 
-    def _best(self, frame: Frame, starts: list[Start], best: Fit | None) -> Fit | None:
+    def _best(self, frame: Frame, starts: list[Start], best: Fit | None, gated: bool) -> Fit | None:
         """Of fits to one hand the surest wins; of two hands, the larger."""
         if not starts:
             return best
-        fits = self._descend(start_hands(self.cascade, frame, starts))
+        fits = self._descend(start_hands(self.cascade, frame, starts), gated)
         for rank, fit in enumerate(sorted(fits, key=lambda fit: -fit.margin)):
             if rank == 0 and fit.margin > _HOPELESS and not self.is_sure(fit):
                 # From the mean shape in its place, a right fit comes back and a wrong one seldom.
@@ -105,10 +107,15 @@ class Locator:
                 best = fit
         return best
 
-    def _descend(self, hands: Hands) -> list[Fit]:
+    def _descend(self, hands: Hands, gated: bool = False) -> list[Fit]:
         run, judged = self.engine.run, []
         for stage, looks in enumerate(self.spec.cascade.stages):
             features, axes = self.cascade.features(hands, looks)
+            if gated and not stage:
+                kept = run("gate", features)[:, 0] > 0
+                if not kept.any():
+                    return []
+                hands, features, axes = hands.where(kept), features[kept], axes[kept]
             hands = moved(hands, axes, run(f"stage_{stage}", features))
             judged.append(features)
         verify = back = together = [0.0] * len(hands.shapes)

@@ -30,7 +30,8 @@ class SearchSpec:
     Hand lengths run from `largest` to `smallest` times the root of the picture's area. In each
     pass, the best `hits` with a template's margin over `hit_threshold` go to the screen. That
     proposes at most `candidates` starts, each with its own margin over `threshold`. Small hands
-    have more windows and so more false alarms: each later pass raises it by `threshold_step`.
+    have more windows and so more false alarms: each later pass raises it by `threshold_step`, and
+    takes `hits_step` more hits.
     """
 
     hand_cells: Annotated[float, Range(4, 16)]
@@ -40,6 +41,7 @@ class SearchSpec:
     smallest: Annotated[float, Range(0.03, 1)]
     scale_step: Annotated[float, Range(1.1, 2)]
     hits: Annotated[int, Range(1, 256)]
+    hits_step: Annotated[int, Range(0, 256)]
     hit_threshold: float
     candidates: Annotated[int, Range(1, 32)]
     threshold: float
@@ -80,10 +82,11 @@ class Hits(NamedTuple):
 
 @dataclass(frozen=True)
 class Pass:
-    """Levels stacked in one mosaic, and the margin that a start from them needs."""
+    """Levels stacked in one mosaic, the most hits from them, and the margin that a start needs."""
 
     spec: SearchSpec
     levels: tuple[Level, ...]
+    most_hits: int
     threshold: float
 
     @cached_property
@@ -111,7 +114,7 @@ class Pass:
 
     def hits(self, frame: Frame, engine: Engine) -> Hits:
         """The windows that suit a template best, each seen in that template's frame."""
-        cells, count = mosaic(frame, self.levels), self.spec.hits
+        cells, count = mosaic(frame, self.levels), self.most_hits
         scores, places = margins(cells, engine), self.windows.places
         windows = _best(scores.max(axis=0).take(places), count, self.spec.hit_threshold)
         scores = scores.take(places.take(windows), axis=1).ravel()
@@ -150,7 +153,12 @@ def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[Pass, ..
             groups[-1].append(Level(corner, pitch, rows, columns))
         length /= spec.scale_step
     return tuple(
-        Pass(spec, tuple(levels), spec.threshold + rank * spec.threshold_step)
+        Pass(
+            spec,
+            tuple(levels),
+            spec.hits + rank * spec.hits_step,
+            spec.threshold + rank * spec.threshold_step,
+        )
         for rank, levels in enumerate(groups)
     )
 

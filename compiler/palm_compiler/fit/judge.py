@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from palm_compiler.fit.cascade import perturbed, predict, rough_shapes
 from palm_compiler.fit.kernel import KernelRecipe, Targets, fit_kernel, outputs
 from palm_compiler.fit.scenes import Scene, truth
 from palm_compiler.fit.svm import linear_svm, train_linear
-from palm_compiler.fitted import Fitted, LinearSvm, Stage
+from palm_compiler.fitted import Fitted, KernelMachine, LinearSvm, Stage
 from palm_compiler.progress import batches, progress
 from palm_runtime.cascade import Cascade, Hands, moved
 from palm_runtime.engine import Engine
@@ -30,6 +29,7 @@ _RIGHT, _WRONG = 0.065, 0.1
 _LENIENCE = 0.4  # below the screen's threshold, for more false starts to learn from
 _STRAY = 0.3  # how far off the hand a stray start lies, in scale and radians
 _AGAIN = 0.3  # the share of the search's starts that descend twice, as doubtful fits do
+_GATE = KernelRecipe(24, 48, epochs=8, noise=0.4, decay=2e-3)
 _FEWEST = 10  # examples of each class that an SVM needs
 
 
@@ -39,14 +39,16 @@ class JudgeRecipe:
 
     `kernel` shapes the verifier, and `cost` is the C of the two linear SVMs. `strictness` is the
     raw margin that the verifier asks for, and the other two those of `back` and `together`.
+    The gate passes the share `gate_recall` of the starts that end right.
     """
 
     kernel: KernelRecipe = KernelRecipe(40, 96, noise=0.4, decay=2e-3)  # noqa: RUF009
     scenes: Annotated[int, Range(1, 200_000)] = 20_000
     empty: Annotated[int, Range(0, 50_000)] = 12_000
     cost: Annotated[float, Range(1e-9, 1e3)] = 2e-5
+    gate_recall: Annotated[float, Range(0.5, 1)] = 0.997
     strictness: float = 0.1
-    back_strictness: float = 0.45
+    back_strictness: float = 0.6
     together_strictness: float = 0.7
     sure: float = 0.5
 
@@ -90,8 +92,7 @@ def run_trials(
     # A stray start is only a way to a wrong fit, which a tracker would then start from.
     twice = rng.random(len(frames)) < _AGAIN
     twice[: len(strays)] = True
-    first = Hands([*compress(frames, twice)], hands.shapes[twice], [*compress(mirrored, twice)])
-    hands.shapes[twice] = cascade.mean_over(_descend(first, cascade, stages)[1][:, :4])
+    hands.shapes[twice] = cascade.mean_over(_descend(hands.where(twice), cascade, stages)[1][:, :4])
     features, fitted = _descend(hands, cascade, stages)
     errors = [
         valley_error(shape, scene.shape) if scene and scene.mirrored == mirror else np.inf
@@ -101,7 +102,7 @@ def run_trials(
 
 
 def fit_judge(
-    trials: Trials, recipe: JudgeRecipe, rng: np.random.Generator
+    trials: Trials, cascade: Cascade, recipe: JudgeRecipe, rng: np.random.Generator
 ) -> tuple[JudgeSpec, dict[str, Fitted]]:
     features, errors, hands = trials
     right, wrong = errors < _RIGHT, errors > _WRONG
@@ -118,6 +119,8 @@ def fit_judge(
     plausible = [i for i, hand in enumerate(hands) if hand and (right[i] or margins[i] > -0.7)]
     rows = rng.permutation(plausible)[: recipe.scenes]
     models = _fit_posture(features[rows], [hand for i in rows if (hand := hands[i])], recipe)
+    first = features[:, : cascade.spec.feature_length(cascade.spec.stages[0])]
+    models["gate"] = _fit_gate(first, right, np.isinf(errors), recipe.gate_recall, rng)
     spec = JudgeSpec(recipe.sure, "back" in models, "together" in models)
     return spec, {"verify": replace(verify, bias=verify.bias - recipe.strictness), **models}
 
@@ -137,6 +140,18 @@ def _descend(
             parts.append(features)
         judged[rows], shapes[rows] = np.hstack(parts), some.shapes
     return judged, shapes
+
+
+def _fit_gate(
+    features: np.ndarray,
+    right: np.ndarray,
+    astray: np.ndarray,
+    recall: float,
+    rng: np.random.Generator,
+) -> KernelMachine:
+    gate = fit_kernel(features, Targets(right, worth=right | astray), _GATE, rng)
+    level = np.quantile(outputs(gate, features[right])[:, 0], 1 - recall)
+    return replace(gate, bias=gate.bias - np.float32(level))
 
 
 def _fit_posture(features: np.ndarray, hands: list[Hand], recipe: JudgeRecipe) -> dict[str, Fitted]:

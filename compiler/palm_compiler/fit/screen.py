@@ -1,6 +1,7 @@
 """Fits the screen on the hits that the templates really give."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice, repeat
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from palm_runtime.cascade import Cascade
 from palm_runtime.engine import Engine
 from palm_runtime.frame import Frame
 from palm_runtime.screen import Pose, pose_of
-from palm_runtime.search import SearchSpec, plan
+from palm_runtime.search import Pass, SearchSpec, plan
 
 # A hit's distance from the hand, in hand lengths: under the first it is on it, over the second off.
 _ON, _OFF = 0.2, 0.32
@@ -45,7 +46,7 @@ def fit_screen(
                 features.append(row.astype(np.float16))
                 moves.append((scene.shape - hit.origin) / hit.axis - cascade.mean)
     for frame in progress(empty, "hand-free hits"):
-        for row, _ in list(_hits(frame, None, recipe.layout, engine, rng))[:_EACH_EMPTY]:
+        for row, _ in islice(_hits(frame, None, recipe.layout, engine, rng), _EACH_EMPTY):
             features.append(row.astype(np.float16))
             moves.append(None)
     labels = np.array([move is not None for move in moves], bool)
@@ -60,9 +61,9 @@ def _hits(
     frame: Frame, min_hand: float | None, spec: SearchSpec, engine: Engine, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, Pose]]:
     """The features and pose of each hit in all passes, in random order."""
-    found: list[tuple[np.ndarray, Pose]] = []
+    found: list[tuple[np.ndarray, Pass, int, int]] = []
     for part in plan(spec, frame.buffer_size, min_hand):
         templates, windows, features = part.hits(frame, engine)
-        pairs = zip(templates.tolist(), windows.tolist(), strict=True)
-        found += zip(features, (pose_of(part, *pair) for pair in pairs), strict=True)
-    return (found[i] for i in rng.permutation(len(found)))
+        found += zip(features, repeat(part), templates.tolist(), windows.tolist())
+    for i in rng.permutation(len(found)).tolist():
+        yield found[i][0], pose_of(*found[i][1:])
