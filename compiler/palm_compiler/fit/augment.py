@@ -10,7 +10,7 @@ from palm_compiler.geometry import apply, similarity
 
 Size = tuple[int, int]
 _SWAP = 0.55  # share of pictures in which the hand is cut out and put on another background
-_GREY, _RECOLOURED = 0.15, 0.25
+_GREY, _RECOLOURED, _CAMOUFLAGED, _VEILED = 0.15, 0.25, 0.25, 0.12
 
 
 class Cutout(NamedTuple):
@@ -66,6 +66,8 @@ def composite(
         if rng.random() < 0.7:
             _draw_forearm(scene, front, wrist, tip, rng)
     if cutout.mask is not None and rng.random() < _SWAP:
+        if rng.random() < _CAMOUFLAGED:
+            scene = camouflaged(scene, cutout.picture, cutout.mask, rng)
         if rng.random() < 0.35:
             scene = shadowed(scene, hand, length, rng)
         alpha = cv2.GaussianBlur(hand, (3, 3), rng.uniform(0.3, 0.9))
@@ -105,6 +107,15 @@ def _pixels(points: complex | np.ndarray) -> np.ndarray:
     return np.stack((np.real(points), np.imag(points)), axis=-1).round().astype(np.int32)
 
 
+def camouflaged(
+    scene: np.ndarray, picture: np.ndarray, hand: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The scene, tinted like the part of `picture` under the mask `hand`."""
+    skin = np.multiply(cv2.mean(picture, hand)[:3], rng.uniform(0.7, 1.3))
+    tint = rng.uniform(0.3, 0.8)
+    return cv2.transform(scene, np.column_stack([np.eye(3) * (1 - tint), skin * tint]))
+
+
 def shadowed(
     scene: np.ndarray, hand: np.ndarray, length: float, rng: np.random.Generator
 ) -> np.ndarray:
@@ -116,7 +127,7 @@ def shadowed(
 
 
 def photograph(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Uneven light, exposure, white balance, blur, noise and compression, each at random."""
+    """Uneven light, exposure, white balance, glare, blur, noise and compression, at random."""
     size = picture.shape[1], picture.shape[0]
     if rng.random() < 0.4:
         light = rng.uniform(120, 255, (4, 4, 1)).astype(np.uint8).repeat(3, axis=2)
@@ -124,6 +135,8 @@ def photograph(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     exposure = rng.uniform(0.15, 0.5) if rng.random() < 0.12 else np.exp(rng.normal(0, 0.18))
     curve = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.2))
     table = 255 * curve * exposure * np.exp(rng.normal(0, 0.06, 3))
+    if rng.random() < _VEILED:  # a light behind the hand
+        table += rng.uniform(0.15, 0.55) * (rng.uniform(150, 250) + rng.normal(0, 10, 3) - table)
     picture = cv2.LUT(picture, table.clip(0, 255).round().astype(np.uint8)[None])
     if rng.random() < 0.15:
         picture = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.5, 1.6))

@@ -47,10 +47,10 @@ class JudgeRecipe:
     empty: Annotated[int, Range(0, 50_000)] = 12_000
     cost: Annotated[float, Range(1e-9, 1e3)] = 2e-5
     gate_recall: Annotated[float, Range(0.5, 1)] = 0.997
-    strictness: float = 0.1
+    strictness: float = 0.0
     back_strictness: float = 0.6
     together_strictness: float = 0.7
-    sure: float = 0.5
+    sure: float = 0.6
 
 
 class Trials(NamedTuple):

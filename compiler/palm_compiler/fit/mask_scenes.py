@@ -64,9 +64,7 @@ def _ground(scene: Scene, grounds: list[np.ndarray], random: np.random.Generator
     """Clutter: at times tinted like the hand, at times with the hand's shadow on it."""
     ground = augment.background(grounds, scene.mask.shape[::-1], random)
     if random.random() < CAMOUFLAGE:
-        skin = np.multiply(cv2.mean(scene.image, scene.mask)[:3], random.uniform(0.7, 1.3))
-        tint = random.uniform(0.3, 0.8)
-        ground = cv2.transform(ground, np.column_stack([np.eye(3) * (1 - tint), skin * tint]))
+        ground = augment.camouflaged(ground, scene.image, scene.mask, random)
     if random.random() < SHADOW:
         ground = augment.shadowed(ground, scene.mask, scene.length, random)
     return ground
