@@ -48,7 +48,7 @@ def run(frames, tmp_path, monkeypatch, capsys):
 
 def assert_saved_roi(finder):
     saved, expected = read_image("roi.png")[..., 0], finder.find("photo.jpg").roi
-    assert likeness(saved, expected) > 0.4  # mirrored, turned or 10 pixels off, it is under 0.2
+    assert likeness(saved, expected) > 0.7  # mirrored, turned or 10 pixels off, it is under 0.2
 
 
 @pytest.mark.parametrize(("name", "source"), [("photo.py", "photo.jpg"), ("webcam.py", "clip.avi")])

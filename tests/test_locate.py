@@ -55,3 +55,12 @@ def test_a_doubtful_fit_is_found_but_not_usable(finder):
     assert finder.describe(frame, fit).usable
     doubtful = finder.describe(frame, fit._replace(margin=finder.spec.judge.sure / 2))
     assert doubtful.found and doubtful.problems == (Problem.UNVERIFIED,)
+
+
+def test_a_finger_like_line_beside_the_hand_makes_no_wrong_roi_usable(finder):
+    errors = []
+    for angle in range(0, 360, 10):
+        picture, hand = draw_hand(3, length=340, angle=angle, centre=320 + 240j, side="left")
+        if (palm := finder.find(picture)).usable:
+            errors.append(valley_error(as_complex(palm.valleys), hand.points))
+    assert len(errors) > 24 and max(errors) < 0.1

@@ -18,7 +18,7 @@ from palm_compiler.evaluation.views import turn_matrix, warp, warp_whole
 from palm_runtime import Frame, OptionError, PalmFinder, Problem
 from palm_runtime.roi import cut_roi, roi_corners
 
-NEAR = 0.035  # in |AD|: two results for one hand
+NEAR = 0.02  # in |AD|: two results for one hand
 SCENE = draw_hand(8, length=340, angle=10, centre=320 + 240j, side="left")
 
 
@@ -91,7 +91,7 @@ def test_tight_crops_keep_the_valleys_or_say_why(finder, scene):
 def test_tight_crops_of_real_hands(finder, real):
     results = [(finder.find(image), hand) for each in real for image, hand in tight_crops(*each)]
     located = [p.found and valley_error(points(p), h.points) < LOCATED for p, h in results]
-    assert np.mean(located) > 0.9
+    assert np.mean(located) > 0.95
 
 
 def test_a_hand_that_leaves_keeps_its_side_and_is_not_usable(finder, scene):
@@ -107,7 +107,7 @@ def test_real_hands_that_leave_seldom_change_side_and_never_when_usable(finder, 
         for palm in leaving(finder, image, hand)
         if palm.found
     ]
-    assert len(sides) > 100 and np.mean(sides) > 0.95
+    assert len(sides) > 100 and np.mean(sides) > 0.98
 
 
 def test_an_empty_scene_has_no_hand(finder):
