@@ -40,6 +40,9 @@ def main() -> None:
         expected, found = reference.find(image, masks), floats.find(image)
         if masks:
             reference.segment(image)
+            tracker = reference.tracker()  # only a second frame runs `follow`
+            for shift in 0, 2:
+                tracker.update(np.roll(image, shift, axis=1))
         if expected.found or found.found:
             name = str(photo.path.relative_to(args.data))
             gaps[name] = valley_gap(expected, found)

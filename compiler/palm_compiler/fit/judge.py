@@ -12,6 +12,7 @@ from palm_compiler.data.photo import Hand
 from palm_compiler.fit.cascade import perturbed, predict, rough_shapes
 from palm_compiler.fit.kernel import KernelRecipe, Targets, fit_kernel, outputs
 from palm_compiler.fit.scenes import Scene, truth
+from palm_compiler.fit.search import lenient
 from palm_compiler.fit.svm import linear_svm, train_linear
 from palm_compiler.fitted import Fitted, KernelMachine, LinearSvm, Stage
 from palm_compiler.progress import batches, progress
@@ -26,7 +27,6 @@ from palm_runtime.search import SearchSpec, plan
 
 # A fit's mean valley error, over |AD|: under the first it is right, over the second wrong.
 _RIGHT, _WRONG = 0.065, 0.1
-_LENIENCE = 0.4  # below the screen's threshold, for more false starts to learn from
 _STRAY = 0.3  # how far off the hand a stray start lies, in scale and radians
 _AGAIN = 0.3  # the share of the search's starts that descend twice, as doubtful fits do
 _GATE = KernelRecipe(24, 48, epochs=8, noise=0.4, decay=2e-3)
@@ -46,7 +46,7 @@ class JudgeRecipe:
     scenes: Annotated[int, Range(1, 200_000)] = 20_000
     empty: Annotated[int, Range(0, 50_000)] = 12_000
     cost: Annotated[float, Range(1e-9, 1e3)] = 2e-5
-    gate_recall: Annotated[float, Range(0.5, 1)] = 0.997
+    gate_recall: Annotated[float, Range(0.5, 1)] = 0.985
     strictness: float = 0.0
     back_strictness: float = 0.6
     together_strictness: float = 0.7
@@ -74,7 +74,7 @@ def run_trials(
     rng: np.random.Generator,
 ) -> Trials:
     """Descents from the search's starts and from stray ones, and second descents from those."""
-    search = replace(search, threshold=search.threshold - _LENIENCE, threshold_step=0)
+    search = lenient(search)
     target = truth(scenes[::2])
     strays = perturbed(rough_shapes(target, cascade, rng), cascade.pose(target), _STRAY, rng)
     frames, shapes, mirrored = list(target.frames), [strays], list(target.mirrored)

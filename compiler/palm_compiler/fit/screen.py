@@ -8,7 +8,7 @@ import numpy as np
 from palm_compiler.data.errors import DataError
 from palm_compiler.fit.kernel import Targets, fit_kernel
 from palm_compiler.fit.scenes import Scene, truth
-from palm_compiler.fit.search import SearchRecipe
+from palm_compiler.fit.search import SearchRecipe, lenient
 from palm_compiler.fitted import KernelMachine
 from palm_compiler.progress import progress
 from palm_runtime.cascade import Cascade
@@ -62,7 +62,7 @@ def _hits(
 ) -> Iterator[tuple[np.ndarray, Pose]]:
     """The features and pose of each hit in all passes, in random order."""
     found: list[tuple[np.ndarray, Pass, int, int]] = []
-    for part in plan(spec, frame.buffer_size, min_hand):
+    for part in plan(lenient(spec), frame.buffer_size, min_hand):
         templates, windows, features = part.hits(frame, engine)
         found += zip(features, repeat(part), templates.tolist(), windows.tolist())
     for i in rng.permutation(len(found)).tolist():

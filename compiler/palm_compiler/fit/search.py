@@ -5,7 +5,7 @@ rotation within a quarter turn, and the other templates are its exact copies.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -30,6 +30,7 @@ from palm_runtime.search import COLUMN_STEP, Pass, SearchSpec, margins, plan
 _CONTEXT = 2  # cells around a window that its normalisation reads
 _HARDEST = 3  # negatives mined for one template from one pass over one picture
 _NEAR = 0.3
+_HIT_LENIENCE, _START_LENIENCE = 0.2, 0.55
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,12 @@ def fit_search(
         templates = _all_templates(weights, np.array([svm.intercept_[0] for svm in svms]))
     frames = [*empty[: recipe.pictures // 4], *truth(scenes[: recipe.pictures // 4 + 1]).frames]
     return _low_rank(templates, frames, search_engine(spec, cascade, search=templates), recipe)
+
+
+def lenient(spec: SearchSpec) -> SearchSpec:
+    """With lower thresholds, for more false hits and starts to learn from."""
+    hit, start = spec.hit_threshold - _HIT_LENIENCE, spec.threshold - _START_LENIENCE
+    return replace(spec, hit_threshold=hit, threshold=start, threshold_step=0)
 
 
 def search_engine(spec: SearchSpec, cascade: Cascade, **models: Fitted) -> OnnxEngine:
