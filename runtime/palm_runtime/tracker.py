@@ -64,7 +64,7 @@ class Tracker:
             self._spin, self._shift = 1 + 0j, 0j
             self._until_asking = 0
             self._back_votes = _vote(0, fit) if fit else 0
-            if fit:
+            if fit and self._finder.spec.judge:
                 self._remember(frame, fit)
         # Without a verifier, nothing would tell that the hand has gone.
         self._fit = fit if self._finder.spec.judge else None
