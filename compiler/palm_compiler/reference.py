@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 
 from palm_compiler.fitted import Fitted, KernelMachine, LinearSvm, RbfSvm, Regressor, Templates
+from palm_compiler.progress import batches
 from palm_runtime.search import COLUMN_STEP
 
 _KERNEL_ROWS = 1024  # at a time, so that memory does not grow with the picture
@@ -41,8 +42,7 @@ def evaluate(model: Fitted, features: np.ndarray) -> np.ndarray:
         case RbfSvm():
             standard = (features - model.mean) / model.scale
             margins = np.empty((len(features), 1))
-            for start in range(0, len(features), _KERNEL_ROWS):
-                rows = slice(start, start + _KERNEL_ROWS)
+            for rows in batches(len(features), _KERNEL_ROWS):
                 kernel = rbf_kernel(standard[rows], model.support_vectors, model.gamma)
                 margins[rows, 0] = kernel @ model.coefficients + model.bias
             return margins

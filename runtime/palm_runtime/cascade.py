@@ -43,13 +43,17 @@ class CascadeSpec:
             _check_looks(looks, self.points)
 
     def feature_length(self, looks: Looks) -> int:
-        return sum(look.length for look in looks) + 2 * len(self.points) * self.aligned
+        return descriptor_length(looks) + 2 * len(self.points) * self.aligned
 
     def graphs(self) -> Signatures:
         return {
             f"stage_{i}": ((None, self.feature_length(looks)), (None, 2 * len(self.points)))
             for i, looks in enumerate(self.stages)
         }
+
+
+def descriptor_length(looks: Looks) -> int:
+    return sum(look.length for look in looks)
 
 
 def _check_looks(looks: Looks, points: Sequence[str]) -> None:

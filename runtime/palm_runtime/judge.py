@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from palm_runtime.cascade import CascadeSpec
+from palm_runtime.cascade import CascadeSpec, descriptor_length
 from palm_runtime.engine import Signatures
 
 
@@ -26,7 +26,7 @@ class JudgeSpec:
     def graphs(self, cascade: CascadeSpec) -> Signatures:
         lengths = [cascade.feature_length(looks) for looks in cascade.stages]
         names = ["verify"] + ["back"] * self.back + ["together"] * self.together
-        changes = sum(look.length for look in cascade.stages[-1])
+        changes = descriptor_length(cascade.stages[-1])
         return {
             "gate": ((None, lengths[0]), (None, 1)),
             **dict.fromkeys(names, ((None, sum(lengths)), (None, 1))),

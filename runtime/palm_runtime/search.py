@@ -104,7 +104,7 @@ class Pass:
         return Windows(*map(np.concatenate, zip(*parts, strict=True)))
 
     @cached_property
-    def _views(self) -> tuple[np.ndarray, np.ndarray]:
+    def _reads(self) -> tuple[np.ndarray, np.ndarray]:
         """For each template, the flat places that it reads from a window's corner; its code."""
         order, rows, columns, codes = _views(self.spec.window, self.spec.rotations)
         height = sum(level.rows for level in self.levels)
@@ -120,7 +120,7 @@ class Pass:
         scores = scores.take(places.take(windows), axis=1).ravel()
         pairs = _best(scores, count, self.spec.hit_threshold)
         templates, columns = np.divmod(pairs, len(windows))
-        windows, (views, codes) = windows.take(columns), self._views
+        windows, (views, codes) = windows.take(columns), self._reads
         read = views.take(templates, axis=0)
         read += self.windows.corners.take(windows)[:, None]
         parts = cells.take(read), codes.take(templates, axis=0), scores.take(pairs)[:, None]

@@ -40,6 +40,8 @@ class Tracker:
 
     def __init__(self, finder: "PalmFinder") -> None:
         self._finder, self._locator, self._cascade = finder, finder.locator, finder.locator.cascade
+        # Without a verifier, nothing would tell that the hand has gone.
+        self._can_follow = finder.spec.judge is not None
         self._follower = Follower(self._cascade, finder.engine)
         self.reset()
 
@@ -64,10 +66,9 @@ class Tracker:
             self._spin, self._shift = 1 + 0j, 0j
             self._until_asking = 0
             self._back_votes = _vote(0, fit) if fit else 0
-            if fit and self._finder.spec.judge:
+            if fit and self._can_follow:
                 self._remember(frame, fit)
-        # Without a verifier, nothing would tell that the hand has gone.
-        self._fit = fit if self._finder.spec.judge else None
+        self._fit = fit if self._can_follow else None
         self._empty_frames = 0 if fit else self._empty_frames + 1
         if fit is None or fit.back == (self._back_votes > 0):
             return self._finder.describe(frame, fit, mask)

@@ -31,12 +31,12 @@ def fit_screen(
     rng: np.random.Generator,
 ) -> KernelMachine:
     """`engine` runs the templates."""
-    features = []
+    spec, features = lenient(recipe.layout), []
     moves: list[np.ndarray | None] = []  # None off a hand
     poses = cascade.pose(truth(scenes)).tolist()
     for scene, (axis, origin) in zip(progress(scenes, "hits"), poses, strict=True):
         hand, on, off = Pose(axis, origin, scene.mirrored), 0, 0
-        for row, hit in _hits(scene.frame, scene.min_hand, recipe.layout, engine, rng):
+        for row, hit in _hits(scene.frame, scene.min_hand, spec, engine, rng):
             distance = hand.distance(hit.axis, hit.origin) / abs(axis)
             if hit.mirrored != hand.mirrored or distance > _OFF:
                 if (off := off + 1) <= _EACH_KIND:
@@ -46,7 +46,7 @@ def fit_screen(
                 features.append(row.astype(np.float16))
                 moves.append((scene.shape - hit.origin) / hit.axis - cascade.mean)
     for frame in progress(empty, "hand-free hits"):
-        for row, _ in islice(_hits(frame, None, recipe.layout, engine, rng), _EACH_EMPTY):
+        for row, _ in islice(_hits(frame, None, spec, engine, rng), _EACH_EMPTY):
             features.append(row.astype(np.float16))
             moves.append(None)
     labels = np.array([move is not None for move in moves], bool)
@@ -62,7 +62,7 @@ def _hits(
 ) -> Iterator[tuple[np.ndarray, Pose]]:
     """The features and pose of each hit in all passes, in random order."""
     found: list[tuple[np.ndarray, Pass, int, int]] = []
-    for part in plan(lenient(spec), frame.buffer_size, min_hand):
+    for part in plan(spec, frame.buffer_size, min_hand):
         templates, windows, features = part.hits(frame, engine)
         found += zip(features, repeat(part), templates.tolist(), windows.tolist())
     for i in rng.permutation(len(found)).tolist():
