@@ -20,7 +20,7 @@ from palm_compiler.data.masks import encode_mask
 from palm_compiler.data.photo import Photo
 from palm_compiler.evaluation.clips import clip
 from palm_compiler.evaluation.table import decimal, text_table
-from palm_runtime.video import recording
+from palm_runtime.cli.video import recording
 from photo_sets import evenly, hand_of, photos, write_twelve_megapixels
 
 SETS = {"24 photos": (24, False), "240 photos": (240, False), "4 photos of 12 MP": (4, True)}

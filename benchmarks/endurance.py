@@ -13,7 +13,7 @@ from harness import parser, save_json
 from palm_compiler.evaluation.clips import clip
 from palm_compiler.evaluation.table import text_table
 from palm_runtime import PalmFinder
-from palm_runtime.tracker import Tracker
+from palm_runtime.stream.tracker import Tracker
 from photo_sets import hand_of, photos, spread_palms
 
 RATE, PACED_FRAMES, MARKS = 5, 25, 5

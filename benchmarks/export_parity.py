@@ -3,12 +3,12 @@
 import numpy as np
 
 from harness import parser, save_json
-from palm_compiler.checkpoint import load_checkpoint
+from palm_compiler.bundling.parity import ComparingEngine, valley_gap
+from palm_compiler.bundling.verify import VALLEY_LIMIT
 from palm_compiler.evaluation.table import text_table
-from palm_compiler.export import export
-from palm_compiler.graphs import serialise
-from palm_compiler.parity import ComparingEngine, valley_gap
-from palm_compiler.verify import VALLEY_LIMIT
+from palm_compiler.graphs.building import serialise
+from palm_compiler.graphs.export import export
+from palm_compiler.model.checkpoint import load_checkpoint
 from palm_runtime import Palm, PalmFinder
 from palm_runtime.engine import OnnxEngine
 from photo_sets import photos

@@ -14,7 +14,7 @@ from harness import parser, save_json, seconds
 from palm_compiler.evaluation.clips import clip
 from palm_compiler.evaluation.table import text_table
 from palm_runtime import Frame, Palm, PalmFinder
-from palm_runtime.layouts import FORMATS
+from palm_runtime.images.layouts import FORMATS
 from photo_sets import evenly, hand_of, photos, spread_palms
 
 SIZES = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))

@@ -15,9 +15,9 @@ from palm_compiler.evaluation.scoring import Record, score
 from palm_compiler.evaluation.table import Rows, text_table
 from palm_compiler.evaluation.views import Change, Scene, warp
 from palm_runtime import Frame, PalmFinder, Problem
-from palm_runtime.draw import overlay
-from palm_runtime.images import write_image
-from palm_runtime.roi import roi_corners
+from palm_runtime.images.reading import write_image
+from palm_runtime.palm.draw import overlay
+from palm_runtime.palm.roi import roi_corners
 from photo_sets import hand_of, photos, spread_palms
 
 HAND_SETS = ("test-phone", "test-rooms", "test-far", "test-crops", "test-people")

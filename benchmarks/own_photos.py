@@ -32,7 +32,7 @@ from palm_compiler.evaluation.scoring import score, summarise
 from palm_compiler.evaluation.table import summary_table
 from palm_compiler.evaluation.views import Change, Scene
 from palm_runtime import PalmFinder
-from palm_runtime.images import write_image
+from palm_runtime.images.reading import write_image
 from photo_sets import DARK_SKIN, PAPER_PHOTOS, hand_of, photos, shuffled, spread_palms
 
 ADAPT_PHOTOS = 50

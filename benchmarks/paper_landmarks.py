@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from harness import save_plot
-from palm_compiler.compile import compile_checkpoint
+from palm_compiler.bundling.compile import compile_checkpoint
 from palm_compiler.data.metrics import (
     LOCATED,
     WRIST,
@@ -23,11 +23,11 @@ from palm_compiler.data.photo import Hand, Photo
 from palm_compiler.evaluation.degrade import on_plain
 from palm_compiler.evaluation.plots import cumulative_curves
 from palm_compiler.evaluation.table import UNMEASURED, decimal, text_table
-from palm_compiler.fit.scenes import FRAMED_LENGTH, FRAMED_SIDE
 from palm_compiler.geometry import apply, similarity
-from palm_compiler.recipe import Recipe, load_recipe
-from palm_compiler.target import load_target
-from palm_compiler.train import train
+from palm_compiler.graphs.target import load_target
+from palm_compiler.training.recipe import Recipe, load_recipe
+from palm_compiler.training.scenes import FRAMED_LENGTH, FRAMED_SIDE
+from palm_compiler.training.train import train
 from palm_runtime import PalmFinder
 from photo_sets import PAPER_PHOTOS, hand_of, photos, shuffled, spread_palms, training
 

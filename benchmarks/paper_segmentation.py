@@ -12,7 +12,10 @@ from harness import save_plot
 from palm_compiler.data.metrics import mask_scores
 from palm_compiler.evaluation.plots import LINE_STYLES
 from palm_compiler.evaluation.table import UNMEASURED, decimal, percent, text_table
-from palm_compiler.fit.segmenter import (
+from palm_compiler.model.fitted import Fitted
+from palm_compiler.model.reference import ReferenceEngine, evaluate
+from palm_compiler.training.recipe import load_recipe
+from palm_compiler.training.segmenter import (
     Patches,
     SegmenterRecipe,
     choose_photos,
@@ -21,12 +24,9 @@ from palm_compiler.fit.segmenter import (
     labelled_patches,
     sample_patches,
 )
-from palm_compiler.fitted import Fitted
-from palm_compiler.recipe import load_recipe
-from palm_compiler.reference import ReferenceEngine, evaluate
 from palm_runtime import PalmFinder
-from palm_runtime.images import as_frame
-from palm_runtime.segmenter import COLOUR_FEATURES, SegmenterSpec, segment
+from palm_runtime.images.reading import as_frame
+from palm_runtime.mask.segmenter import COLOUR_FEATURES, SegmenterSpec, segment
 from photo_sets import hand_of, masked, photos, training
 from segmentation_baselines import Classifier, Fit, cbcr_network, rgb_network
 

@@ -15,19 +15,19 @@ import numpy as np
 import onnx
 
 from harness import parser, save_json
-from palm_compiler.checkpoint import load_checkpoint
-from palm_compiler.compile import compile_checkpoint
+from palm_compiler.bundling.compile import compile_checkpoint
+from palm_compiler.bundling.loss import loss_between, measure
 from palm_compiler.evaluation.table import Rows, decimal, percent, text_table
-from palm_compiler.export import export, export_model
-from palm_compiler.fit.segmenter import labelled_patches
-from palm_compiler.fitted import RbfSvm
-from palm_compiler.graphs import serialise
-from palm_compiler.loss import loss_between, measure
-from palm_compiler.passes import passes_for
-from palm_compiler.passes.factor_weights import factor_weights
-from palm_compiler.passes.quantise_search import quantise_search
-from palm_compiler.reference import ReferenceEngine
-from palm_compiler.target import load_target
+from palm_compiler.graphs.building import serialise
+from palm_compiler.graphs.export import export, export_model
+from palm_compiler.graphs.passes import passes_for
+from palm_compiler.graphs.passes.factor_weights import factor_weights
+from palm_compiler.graphs.passes.quantise_search import quantise_search
+from palm_compiler.graphs.target import load_target
+from palm_compiler.model.checkpoint import load_checkpoint
+from palm_compiler.model.fitted import RbfSvm
+from palm_compiler.model.reference import ReferenceEngine
+from palm_compiler.training.segmenter import labelled_patches
 from palm_runtime.engine import OnnxEngine
 from paper_segmentation import paper_segmenter
 from photo_sets import masked, photos

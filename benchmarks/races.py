@@ -14,7 +14,7 @@ import numpy as np
 
 from camera_formats import encode
 from palm_compiler.evaluation.clips import clip
-from palm_runtime.images import write_image
+from palm_runtime.images.reading import write_image
 from peer import Worker
 from photo_sets import evenly, hand_of, photos, resized, write_twelve_megapixels
 

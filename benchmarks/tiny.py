@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 
 from harness import CACHE, parser, save_json, seconds
-from palm_compiler.build import build
+from palm_compiler.bundling.build import build
 from palm_compiler.evaluation.scoring import score, summarise
 from palm_compiler.evaluation.table import decimal, percent, text_table
-from palm_compiler.recipe import load_recipe
-from palm_compiler.target import load_target
+from palm_compiler.graphs.target import load_target
+from palm_compiler.training.recipe import load_recipe
 from palm_runtime import PalmFinder
-from palm_runtime.bundle import read_bundle
+from palm_runtime.bundle.reader import read_bundle
 from photo_sets import photos, resized
 
 ROUNDS = 7

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from camera_formats import planes
-from palm_runtime.frame import Frame
+from palm_runtime.images.frame import Frame
 
 FORMATS = ("bgr", "rgb", "bgra", "rgba", "grey", "yuyv", "nv21", "nv12", "i420")
 # What a camera does to an upright picture before it tags it with each EXIF orientation.

@@ -6,8 +6,8 @@ from functools import cache
 import onnx
 from onnx import numpy_helper
 
-from palm_compiler.compile import seal
-from palm_runtime.bundle import MANIFEST, graph_file, read_bundle
+from palm_compiler.bundling.compile import seal
+from palm_runtime.bundle.reader import MANIFEST, graph_file, read_bundle
 
 built_in = cache(read_bundle)
 

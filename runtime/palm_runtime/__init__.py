@@ -2,7 +2,7 @@
 
 from palm_runtime.errors import BundleError, FrameError, ImageError, OptionError, PalmError
 from palm_runtime.finder import PalmFinder
-from palm_runtime.frame import Frame
+from palm_runtime.images.frame import Frame
 from palm_runtime.result import Palm, Problem
 
 __all__ = [

@@ -11,17 +11,17 @@ from pathlib import Path
 
 from machines import MACHINES, Machine, debian, native
 from palm_compiler.evaluation.table import text_table
-from palm_compiler.package import write_package
-from palm_compiler.target import load_target
-from palm_runtime.bundle import Bundle, read_bundle
-from palm_runtime.report import Bench, Report
+from palm_compiler.graphs.target import load_target
+from palm_compiler.packaging.python import write_package
+from palm_runtime.bundle.reader import Bundle, read_bundle
+from palm_runtime.device.report import Bench, Report
 from palm_runtime.schema import parse
 
 COLUMNS = {"x86 AVX2": "x86-no-vnni", "Cortex-A53": "cortex-a53", "armv7": "armv7"}
 # A clock that takes 10**9 instructions for a second makes milliseconds of millions.
 GUEST = """
 import sys, pathlib, cv2, numpy
-from palm_runtime.bench import bench
+from palm_runtime.device.bench import bench
 cv2.setNumThreads(1)
 counter = memoryview(numpy.memmap("counter", numpy.uint64, "r"))
 photo = pathlib.Path(sys.argv[1]) if sys.argv[1:] else None

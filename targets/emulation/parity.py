@@ -14,12 +14,12 @@ from itertools import zip_longest
 from pathlib import Path
 
 from machines import MACHINES, ROOT
-from palm_compiler.package import write_package
-from palm_compiler.reports import compare_reports
-from palm_compiler.target import load_target
+from palm_compiler.graphs.target import load_target
+from palm_compiler.packaging.python import write_package
+from palm_compiler.packaging.reports import compare_reports
 from palm_runtime import PalmError
-from palm_runtime.batch import list_pictures
-from palm_runtime.bundle import read_bundle
+from palm_runtime.bundle.reader import read_bundle
+from palm_runtime.cli.batch import list_pictures
 
 
 def sample(data: Path, count: int) -> list[Path]:

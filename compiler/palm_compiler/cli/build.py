@@ -4,10 +4,10 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from palm_compiler.build import build, rebuild
-from palm_compiler.checkpoint import load_checkpoint
+from palm_compiler.bundling.build import build, rebuild
 from palm_compiler.cli.options import add_data, add_target, say
-from palm_compiler.target import DEFAULT_TARGET, load_target
+from palm_compiler.graphs.target import DEFAULT_TARGET, load_target
+from palm_compiler.model.checkpoint import load_checkpoint
 from palm_runtime.errors import OptionError
 from palm_runtime.schema import parse
 
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     if not args.data:
         raise OptionError("give --data DIR to train, or --from CKPT to compile a trained model")
-    from palm_compiler.recipe import Recipe, load_recipe  # scikit-learn is slow to import
+    from palm_compiler.training.recipe import Recipe, load_recipe  # scikit-learn is slow to import
 
     start = load_checkpoint(args.start_from) if args.start_from else None
     if start and not args.recipe:

@@ -2,9 +2,9 @@
 
 import argparse
 
+from palm_compiler.bundling.inspection import describe
 from palm_compiler.cli.options import add_bundle, bundle_path, say
-from palm_compiler.inspection import describe
-from palm_runtime.bundle import read_bundle
+from palm_runtime.bundle.reader import read_bundle
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:

@@ -26,7 +26,9 @@ def add_data(parser: argparse.ArgumentParser) -> None:
 
 def add_target(parser: argparse.ArgumentParser, default: str | None) -> None:
     """With no default, the command takes the bundle's own."""
-    from palm_compiler.target import profiles  # onnx is slow to import, and label has no need
+    from palm_compiler.graphs.target import (
+        profiles,  # onnx is slow to import, and label has no need
+    )
 
     choices = f"{', '.join(profiles())}, or a TOML file"
     about = f"{choices} (default: {default or 'the one it was built for'})"

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from palm_compiler.cli.options import add_bundle, add_target, bundle_path, say
-from palm_compiler.package import write_package
-from palm_compiler.target import DEFAULT_TARGET, load_target
-from palm_runtime.bundle import read_bundle
+from palm_compiler.graphs.target import DEFAULT_TARGET, load_target
+from palm_compiler.packaging.python import write_package
+from palm_runtime.bundle.reader import read_bundle
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:

@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from palm_compiler.checkpoint import load_checkpoint
+from palm_compiler.bundling.verify import verify
 from palm_compiler.cli.options import add_bundle, add_data, add_target, bundle_path, say
 from palm_compiler.data.check import checked_photos
-from palm_compiler.reports import compare_reports
-from palm_compiler.target import load_target
-from palm_compiler.verify import verify
-from palm_runtime.bundle import read_bundle
+from palm_compiler.graphs.target import load_target
+from palm_compiler.model.checkpoint import load_checkpoint
+from palm_compiler.packaging.reports import compare_reports
+from palm_runtime.bundle.reader import read_bundle
 from palm_runtime.errors import OptionError
 
 

@@ -17,7 +17,7 @@ from palm_compiler.data.masks import covers
 from palm_compiler.data.photo import POINTS, VALLEYS, Hand, Photo
 from palm_compiler.data.pictures import upright_size
 from palm_compiler.data.split import split
-from palm_runtime.batch import Picture, each_picture
+from palm_runtime.cli.batch import Picture, each_picture
 from palm_runtime.errors import PalmError
 
 FEWEST_HANDS = 10

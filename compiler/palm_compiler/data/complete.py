@@ -12,10 +12,10 @@ from palm_compiler.data.metrics import valley_error
 from palm_compiler.data.photo import POINTS, Hand, Photo
 from palm_compiler.progress import progress
 from palm_runtime import PalmFinder
-from palm_runtime.frame import Frame
-from palm_runtime.images import as_frame
-from palm_runtime.locate import Locator
-from palm_runtime.mask import hand_mask
+from palm_runtime.images.frame import Frame
+from palm_runtime.images.reading import as_frame
+from palm_runtime.locate.locator import Locator
+from palm_runtime.mask.guided import hand_mask
 
 _AGREES = 0.15  # the valley error under which a fit lies on the labelled hand
 

@@ -17,8 +17,8 @@ from palm_compiler.data.metrics import as_complex
 from palm_compiler.data.photo import POINTS, VALLEYS, Hand, Photo
 from palm_compiler.progress import progress
 from palm_runtime import PalmError, PalmFinder, Problem
-from palm_runtime.batch import Picture, each_picture, list_pictures
-from palm_runtime.images import as_frame
+from palm_runtime.cli.batch import Picture, each_picture, list_pictures
+from palm_runtime.images.reading import as_frame
 
 Format = Literal["labelme", "coco"]
 

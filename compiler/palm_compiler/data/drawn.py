@@ -12,7 +12,7 @@ from palm_compiler.data.errors import DataError
 from palm_compiler.data.masks import encode_mask
 from palm_compiler.data.paint import CORNER, paint_clutter, paint_hand
 from palm_compiler.data.photo import Hand, Photo
-from palm_runtime.images import write_image
+from palm_runtime.images.reading import write_image
 
 _MAX_SCALE = 800  # pixels a hand length; a larger hand is this one enlarged
 _MIDDLE = 0.04 - 0.46j  # of the hand, in the anatomy's coordinates

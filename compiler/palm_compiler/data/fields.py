@@ -13,8 +13,8 @@ from palm_compiler.data.errors import DataError
 from palm_compiler.data.masks import Outline
 from palm_compiler.data.metrics import side_of
 from palm_compiler.data.photo import POINTS, VALLEYS, Hand, Photo
-from palm_runtime.images import MAX_PIXELS
-from palm_runtime.layouts import MAX_SIDE
+from palm_runtime.images.layouts import MAX_SIDE
+from palm_runtime.images.reading import MAX_PIXELS
 from palm_runtime.schema import suggest
 
 CHOICES = {

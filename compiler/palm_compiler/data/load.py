@@ -12,7 +12,7 @@ from palm_compiler.data.labelme import is_labelme, read_labelme
 from palm_compiler.data.photo import Photo
 from palm_compiler.data.pictures import PictureFolders
 from palm_compiler.data.table import NotLabels, read_table
-from palm_runtime.images import SUFFIXES as PICTURE_SUFFIXES
+from palm_runtime.images.reading import SUFFIXES as PICTURE_SUFFIXES
 
 _SUFFIXES = (".json", ".csv", ".tsv")
 

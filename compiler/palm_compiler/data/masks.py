@@ -8,7 +8,7 @@ import numpy as np
 from pycocotools import mask as rle
 
 from palm_compiler.data.errors import DataError
-from palm_runtime.images import Encoded, read_image
+from palm_runtime.images.reading import Encoded, read_image
 
 Outline = dict[str, Any]
 _POLYGON_TOLERANCE = 0.002  # of the square root of the hand's area, and at least a pixel

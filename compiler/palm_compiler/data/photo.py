@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from pycocotools import mask as rle
 
-from palm_runtime.images import read_image
+from palm_runtime.images.reading import read_image
 
 VALLEYS = ("valley_a", "valley_b", "valley_c", "valley_d")
 JOINTS = (

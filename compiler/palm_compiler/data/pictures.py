@@ -9,7 +9,7 @@ from os.path import isfile  # unlike Path.is_file, it never raises
 from pathlib import Path, PureWindowsPath
 
 from palm_compiler.data.errors import DataError
-from palm_runtime.images import as_frame
+from palm_runtime.images.reading import as_frame
 
 
 class PictureFolders:

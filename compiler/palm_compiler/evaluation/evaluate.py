@@ -10,7 +10,7 @@ from palm_compiler.evaluation.compare import Comparison, compare
 from palm_compiler.evaluation.scoring import Record, Summary, score, summarise
 from palm_compiler.progress import progress
 from palm_runtime import PalmError, PalmFinder
-from palm_runtime.batch import Picture, each_picture
+from palm_runtime.cli.batch import Picture, each_picture
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from palm_runtime.bench import bench
 from palm_runtime.cli import COMMANDS
 from palm_runtime.cli.options import add_device_options
-from palm_runtime.report import Bench
+from palm_runtime.device.bench import bench
+from palm_runtime.device.report import Bench
 
 
 def add_parser(subparsers: Any) -> None:

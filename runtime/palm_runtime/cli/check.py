@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from palm_runtime.bundle import read_bundle
-from palm_runtime.check import check
+from palm_runtime.bundle.reader import read_bundle
 from palm_runtime.cli import COMMANDS, printable
+from palm_runtime.cli.checking import check
 from palm_runtime.cli.options import add_device_options
 from palm_runtime.engine import OnnxEngine
 from palm_runtime.errors import OptionError

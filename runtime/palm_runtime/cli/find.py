@@ -3,13 +3,13 @@
 import argparse
 from typing import Any
 
-from palm_runtime.batch import Picture
 from palm_runtime.cli import COMMANDS
+from palm_runtime.cli.batch import Picture
 from palm_runtime.cli.options import add_finder_options, make_finder
 from palm_runtime.cli.photos import add_photo_options, print_each
-from palm_runtime.images import as_frame
+from palm_runtime.cli.saving import record, save
+from palm_runtime.images.reading import as_frame
 from palm_runtime.result import Palm, advice, summary
-from palm_runtime.saving import record, save
 
 
 def add_parser(subparsers: Any) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import get_args
 
 from palm_runtime.finder import PalmFinder
-from palm_runtime.roi import Geometry
+from palm_runtime.palm.roi import Geometry
 
 
 def add_bundle_option(parser: argparse.ArgumentParser) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from palm_runtime.batch import Picture, each_picture, list_pictures
 from palm_runtime.cli import complain, printable
+from palm_runtime.cli.batch import Picture, each_picture, list_pictures
 from palm_runtime.errors import PalmError
 
 T = TypeVar("T")

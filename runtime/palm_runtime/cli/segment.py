@@ -6,13 +6,13 @@ from typing import Any
 
 import cv2
 
-from palm_runtime.batch import Picture
 from palm_runtime.cli import COMMANDS
+from palm_runtime.cli.batch import Picture
 from palm_runtime.cli.options import add_bundle_option
 from palm_runtime.cli.photos import add_photo_options, print_each
 from palm_runtime.errors import BundleError
 from palm_runtime.finder import PalmFinder
-from palm_runtime.images import write_image
+from palm_runtime.images.reading import write_image
 
 
 def add_parser(subparsers: Any) -> None:

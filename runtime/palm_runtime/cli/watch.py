@@ -6,9 +6,9 @@ from typing import Any
 
 from palm_runtime.cli import COMMANDS, printable
 from palm_runtime.cli.options import add_finder_options, make_finder
-from palm_runtime.images import write_image
+from palm_runtime.cli.watching import watch
+from palm_runtime.images.reading import write_image
 from palm_runtime.result import summary
-from palm_runtime.watching import watch
 
 
 def add_parser(subparsers: Any) -> None:

@@ -1,0 +1,1 @@
+"""Compiles a checkpoint to a bundle, and verifies and describes one."""

@@ -1,1 +1,0 @@
-"""Fitting: labelled photos in, arrays out."""

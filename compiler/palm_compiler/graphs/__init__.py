@@ -1,0 +1,1 @@
+"""ONNX for each fitted part, and the passes that suit it to a target."""

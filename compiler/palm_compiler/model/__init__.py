@@ -1,0 +1,1 @@
+"""A trained model as arrays: its parts, their reference formulas, and its checkpoint."""

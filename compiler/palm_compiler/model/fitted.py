@@ -1,0 +1,81 @@
+"""What fitting returns, and all that export and the reference engine know of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from palm_runtime.bundle.spec import ModelSpec
+
+
+@dataclass(frozen=True)
+class Regressor:
+    """A linear SDM stage: features [n, d] @ weights [d, k] + bias [k]."""
+
+    weights: np.ndarray
+    bias: np.ndarray
+
+
+@dataclass(frozen=True)
+class KernelMachine:
+    """SVMs or regressors [n, o] that share a few RBF centres [m, k] and a learnt metric.
+
+    With z = features [n, d] @ projection [d, k] + offset, the output is
+    [exp(-|z - centres|^2), z] @ weights [m + k, o] + bias.
+    """
+
+    projection: np.ndarray
+    offset: np.ndarray
+    centres: np.ndarray
+    weights: np.ndarray
+    bias: np.ndarray
+
+
+@dataclass(frozen=True)
+class Templates:
+    """Linear SVMs slid over a channel map [1, c, h, w], unpadded, to every second column.
+
+    `weights` is [t, c, k, k] and `bias` is [t].
+    """
+
+    weights: np.ndarray
+    bias: np.ndarray
+
+
+@dataclass(frozen=True)
+class LinearSvm:
+    """Margins [n, 1] = features [n, d] @ weights [d] + bias. `graph` is skl2onnx's raw export."""
+
+    weights: np.ndarray
+    bias: float
+    graph: bytes
+
+
+@dataclass(frozen=True)
+class RbfSvm:
+    """Margins [n, 1] = exp(-gamma |z - support_vectors|^2) @ coefficients + bias.
+
+    z = (features - mean) / scale. `graph` is skl2onnx's raw export of the scaler and the SVM.
+    """
+
+    mean: np.ndarray
+    scale: np.ndarray
+    support_vectors: np.ndarray
+    coefficients: np.ndarray
+    gamma: float
+    bias: float
+    graph: bytes
+
+
+Stage = Regressor | KernelMachine
+Fitted = Regressor | KernelMachine | Templates | LinearSvm | RbfSvm
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """One training: `models` has an entry for each name in `spec.graphs()`."""
+
+    spec: ModelSpec
+    models: dict[str, Fitted]
+    recipe: dict[str, Any]
+    data_fingerprint: str

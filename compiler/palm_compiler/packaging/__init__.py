@@ -1,0 +1,1 @@
+"""Writes the folder that a device or an app needs."""

@@ -1,0 +1,176 @@
+"""Writes the folder that a device needs: the runtime, one bundle, and how to install them."""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from importlib import metadata
+from pathlib import Path
+
+import onnx
+
+import palm_runtime
+from palm_compiler.graphs.target import Target, target_faults
+from palm_runtime.bundle.reader import BUILT_IN, Bundle, read_bundle
+from palm_runtime.device.golden import read_golden
+from palm_runtime.engine import onnxruntime
+from palm_runtime.errors import BundleError, OptionError, PalmError
+from palm_runtime.files import WriteError, replacing
+
+_PYPROJECT = """\
+[build-system]
+requires = ["setuptools>=68"]
+build-backend = "setuptools.build_meta"
+
+[project]
+name = "palmedge"
+version = "{version}"
+requires-python = "{python}"
+dynamic = ["dependencies"]
+scripts = {{ palm-run = "palm_runtime.cli:main" }}
+
+[tool.setuptools]
+dynamic.dependencies.file = "requirements.txt"
+packages.find.include = ["palm_runtime*"]
+package-data."*" = ["*.palm", "*.md", "py.typed"]
+"""
+_EXAMPLE = '''\
+"""python example.py [PHOTO]"""
+
+import sys
+from pathlib import Path
+
+from palm_runtime import PalmFinder
+
+palm = PalmFinder().find(sys.argv[1] if sys.argv[1:] else Path(__file__).with_name("hand.jpg"))
+if palm.found:
+    print(f"{palm.side} hand, valleys {palm.valleys.round().tolist()}, ROI {palm.roi.shape}")
+for problem in palm.problems:
+    print(problem.hint)
+'''
+_README = """\
+# palmedge for {target}
+
+The runtime, with its bundle in `palm_runtime/models/`. It needs Python {python}. In this folder:
+
+```sh
+{install}
+python3 -m palm_runtime check          # does this device compute what the build machine did?
+python3 -m palm_runtime bench          # how fast is it?
+python3 -m palm_runtime find hand.jpg --out out/
+python3 example.py
+```
+
+For the `palm-run` command, and to import `palm_runtime` from elsewhere, add:
+`pip install {source}.`
+
+`required_operators.config` is for a reduced build of onnxruntime.
+"""
+
+
+def write_package(bundle: Bundle, target: Target, folder: Path, wheels: str | None = None) -> None:
+    """`folder` must be new or empty. `wheels` is the device's Python version, to download for."""
+    if faults := target_faults(bundle, target):
+        raise BundleError(
+            f"{bundle.path} does not suit {target.name}: {'; '.join(faults)}. "
+            "Build it for that target with palm-compile build --from CHECKPOINT --target."
+        )
+    if wheels and not target.wheel_platforms:
+        raise OptionError(
+            f"--wheels: the profile of {target.name} names no wheel_platforms; "
+            f"on the device, run: {target.system_install or 'pip install -r requirements.txt'}"
+        )
+    if wheels and not re.fullmatch(r"3\.(1[1-9]|[2-9]\d)", wheels):
+        raise OptionError(f"--wheels: expected a Python from 3.11 on, such as 3.13, not {wheels!r}")
+    folder = folder.resolve()
+    with replacing(folder) as draft:
+        if folder.exists() and any(folder.iterdir()):
+            raise WriteError(f"{folder}: not empty; remove it, or name a new folder")
+        try:
+            for name, data in _files(bundle, target, bool(wheels)).items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(data)
+            if wheels:
+                _download(draft, target, wheels)
+        except BaseException:
+            shutil.rmtree(draft, ignore_errors=True)
+            raise
+
+
+def required_operators(graphs: dict[str, bytes]) -> str:
+    """The file that onnxruntime's build takes as --include_ops_by_config.
+
+    onnxruntime fuses operators as it loads a graph, so those before and after are both needed.
+    """
+    operators = defaultdict(set)
+    with tempfile.TemporaryDirectory() as scratch:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3  # it warns that the saved graph suits this CPU alone
+        options.optimized_model_filepath = str(Path(scratch, "fused.onnx"))
+        for graph in graphs.values():
+            # Blocked channels are a layout for x86, which a phone would not use.
+            onnxruntime.InferenceSession(
+                graph, options, ["CPUExecutionProvider"], disabled_optimizers=["NchwcTransformer"]
+            )
+            for model in (
+                onnx.load_from_string(graph),
+                onnx.load(options.optimized_model_filepath),
+            ):
+                opsets = {entry.domain: entry.version for entry in model.opset_import}
+                for node in model.graph.node:
+                    operators[node.domain or "ai.onnx", opsets[node.domain]].add(node.op_type)
+    return "".join(
+        f"{domain};{opset};{','.join(sorted(names))}\n"
+        for (domain, opset), names in sorted(operators.items())
+    )
+
+
+def _files(bundle: Bundle, target: Target, offline: bool) -> dict[str, bytes]:
+    project = metadata.metadata("palmedge")
+    requirements = [line for line in metadata.requires("palmedge") or () if "extra ==" not in line]
+    source = "--no-index --find-links wheels " if offline else ""
+    install = (
+        f"python3 -m venv .venv && . .venv/bin/activate\npip install {source}-r requirements.txt"
+    )
+    if target.system_install and not offline:
+        install = target.system_install
+        requirements = [f"# From the system's own packages: {line}" for line in requirements]
+    python = project["Requires-Python"]
+    texts = {
+        "pyproject.toml": _PYPROJECT.format(version=project["Version"], python=python),
+        "requirements.txt": "".join(f"{line}\n" for line in requirements),
+        "README.md": _README.format(
+            target=target.name, python=python, install=install, source=source
+        ),
+        "example.py": _EXAMPLE,
+        "required_operators.config": required_operators(bundle.graphs),
+    }
+    files = {name: text.encode() for name, text in texts.items()}
+    files["hand.jpg"] = bundle.files[read_golden(bundle).cases[0].picture]
+
+    runtime, models = Path(palm_runtime.__file__).parent, BUILT_IN.parent
+    for path in [*runtime.rglob("*.py"), runtime / "py.typed"]:
+        files[f"palm_runtime/{path.relative_to(runtime).as_posix()}"] = path.read_bytes()
+    # The model card carries the credits that the built-in model's training data asks for.
+    built_in = bundle.manifest.data_fingerprint == read_bundle().manifest.data_fingerprint
+    for path in [models / "__init__.py", *(models.glob("*.md") if built_in else ())]:
+        files[f"palm_runtime/models/{path.name}"] = path.read_bytes()
+    files[f"palm_runtime/models/{BUILT_IN.name}"] = bundle.path.read_bytes()
+    return files
+
+
+def _download(folder: Path, target: Target, python: str) -> None:
+    command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
+    command += [f"--platform={platform}" for platform in target.wheel_platforms]
+    command += [f"--python-version={python}", f"--dest={folder / 'wheels'}"]
+    # setuptools lets `pip install .` work offline too.
+    command += [f"--requirement={folder / 'requirements.txt'}", "setuptools>=70.1"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        reason = (done.stderr.strip().splitlines() or ["no reason given"])[-1]
+        raise PalmError(
+            f"pip found no wheels for {target.name} and Python {python} ({reason}). "
+            "Check the version and the network, or leave out --wheels."
+        )

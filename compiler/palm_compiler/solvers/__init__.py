@@ -1,0 +1,1 @@
+"""Fits SVMs and kernel machines to arrays. Nothing here knows about hands."""

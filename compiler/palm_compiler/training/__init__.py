@@ -1,0 +1,1 @@
+"""Fits the parts of a recipe to labelled photos, one module a part."""

@@ -1,0 +1,181 @@
+"""Fits the SDM stages: each regresses what is left of the error on the current features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+import scipy.linalg
+
+from palm_compiler.data.photo import POINTS, VALLEYS
+from palm_compiler.model.fitted import KernelMachine, Regressor, Stage
+from palm_compiler.progress import batches, progress
+from palm_compiler.solvers.kernel import KernelRecipe, Targets, fit_kernel, outputs
+from palm_compiler.training.scenes import Scene, truth
+from palm_compiler.training.shapes import pose_weights
+from palm_runtime.errors import OptionError
+from palm_runtime.locate.cascade import Cascade, CascadeSpec, Hands, Looks, moved
+from palm_runtime.schema import Range, suggest
+
+_BATCH = 32
+_UNUSUAL = 0.6  # the most that a start has of another hand's departure from the mean shape
+_GUESSED = 0.2  # weight of a hand with a valley that its joints had to supply
+# Shape coordinates are far smaller than root-SIFT values, and the ridge should barely shrink them.
+_SHAPE_GAIN = 300.0
+
+
+@dataclass(frozen=True)
+class StageRecipe:
+    """With a `kernel` the stage is a kernel regressor; else it is linear, with the penalty `ridge`.
+
+    The share `restart` of the samples are first pushed off by about `spread` in scale and radians,
+    and half of that in place.
+    """
+
+    looks: Looks
+    kernel: KernelRecipe | None = None
+    ridge: Annotated[float, Range(0, 1e9)] = 20_000.0
+    restart: Annotated[float, Range(0, 1)] = 0.0
+    spread: Annotated[float, Range(0, 1)] = 0.0
+
+
+@dataclass(frozen=True)
+class CascadeRecipe:
+    """`starts` per scene, but `most` in all. With `robust`, linear stages trust bad fits less."""
+
+    points: Annotated[tuple[str, ...], Range(4, len(POINTS))]
+    stages: Annotated[tuple[StageRecipe, ...], Range(1, 12)]
+    aligned: bool = True
+    robust: bool = True
+    starts: Annotated[int, Range(1, 100)] = 5
+    most: Annotated[int, Range(1, 1_000_000)] = 120_000
+
+    def __post_init__(self) -> None:
+        for name in self.points:
+            if name not in POINTS:
+                raise OptionError(f"cascade.points: {name!r} is unknown; {suggest(name, POINTS)}")
+        if self.points[:4] != VALLEYS:
+            raise OptionError(f"cascade.points: expected {', '.join(VALLEYS)} first")
+
+    def spec(self, mean: np.ndarray) -> CascadeSpec:
+        return CascadeSpec(
+            self.points,
+            tuple((round(point.real, 4), round(point.imag, 4)) for point in mean.tolist()),
+            tuple(pose_weights(self.points).tolist()),
+            tuple(stage.looks for stage in self.stages),
+            self.aligned,
+        )
+
+
+def fit_cascade(
+    scenes: Sequence[Scene],
+    cascade: Cascade,
+    recipe: CascadeRecipe,
+    rng: np.random.Generator,
+    prior: Sequence[Stage] | None = None,
+) -> list[Stage]:
+    """With a `prior`, each stage stays near the prior's, whose kind it keeps."""
+    samples = (list(scenes) * recipe.starts)[: recipe.most]
+    target = truth(samples)
+    pose = cascade.pose(target)
+    labelled = np.array([1.0 if scene.hand.has_valleys else _GUESSED for scene in samples])
+    hands = target._replace(shapes=rough_shapes(target, cascade, rng))
+    stages: list[Stage] = []
+    for i, stage in enumerate(recipe.stages):
+        if stage.restart:
+            rows = rng.random(len(samples)) < stage.restart
+            hands.shapes[rows] = perturbed(hands.shapes, pose, stage.spread, rng)[rows]
+        features, axes = all_features(cascade, hands, stage.looks, f"stage {i}")
+        wanted = ((target.shapes - hands.shapes) / axes).view(np.float32)
+        start = prior[i] if prior else None
+        if isinstance(start, KernelMachine) or (start is None and stage.kernel):
+            targets = Targets(moves=wanted, worth=labelled)
+            stages.append(fit_kernel(features, targets, stage.kernel or KernelRecipe(), rng, start))
+        else:
+            stages.append(_regress(features, wanted, labelled, stage.ridge, recipe, start))
+        hands = moved(hands, axes, predict(stages[-1], features))
+        del features
+    return stages
+
+
+def predict(stage: Stage, features: np.ndarray) -> np.ndarray:
+    if isinstance(stage, KernelMachine):
+        return outputs(stage, features)
+    return features @ stage.weights.astype(np.float32) + stage.bias.astype(np.float32)
+
+
+def all_features(
+    cascade: Cascade, hands: Hands, looks: Looks, what: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """`Cascade.features` for any number of hands."""
+    count = len(hands.shapes)
+    features = np.empty((count, cascade.spec.feature_length(looks)), np.float32)
+    axes = np.empty((count, 1), np.complex64)
+    for rows in progress(batches(count, _BATCH), what):
+        features[rows], axes[rows] = cascade.features(hands.take(rows), looks)
+    return features, axes
+
+
+def rough_shapes(target: Hands, cascade: Cascade, rng: np.random.Generator) -> np.ndarray:
+    """In each hand's frame, a shape between the mean and another hand's, as the screen proposes.
+
+    With a part of the hand's own, a stage would learn to read the label from its start.
+    """
+    axes, origins = np.hsplit(cascade.pose(target), 2)
+    others = rng.permutation((target.shapes - origins) / axes - cascade.mean)
+    others *= rng.uniform(0, _UNUSUAL * cascade.spec.aligned, axes.shape)
+    return axes * (cascade.mean + others) + origins
+
+
+def perturbed(
+    shapes: np.ndarray, pose: np.ndarray, spread: float, rng: np.random.Generator
+) -> np.ndarray:
+    size = spread * rng.uniform(0.4, 1.4, (len(shapes), 1))
+    gain, shift = size * (rng.normal(size=(2, len(shapes), 1, 2)) @ [1, 1j])
+    axes, origins = pose[:, :1], pose[:, 1:]
+    return (shapes - origins) * np.exp(gain) + origins + axes * shift / 2
+
+
+def _regress(
+    features: np.ndarray,
+    wanted: np.ndarray,
+    worth: np.ndarray,
+    ridge: float,
+    recipe: CascadeRecipe,
+    prior: Regressor | None,
+) -> Regressor:
+    penalty = np.full(features.shape[1], max(ridge, 1e-3))
+    if prior:
+        wanted = wanted - predict(prior, features)
+    if recipe.aligned:
+        penalty[-wanted.shape[1] :] /= _SHAPE_GAIN**2
+    weights = worth * _trust(wanted, 3) if recipe.robust else worth
+    fitted = weighted_ridge(features, wanted, weights, penalty)
+    if recipe.robust:
+        weights = worth * _trust(wanted - predict(fitted, features), 2)
+        fitted = weighted_ridge(features, wanted, weights, penalty)
+    if prior:
+        return Regressor(prior.weights + fitted.weights, prior.bias + fitted.bias)
+    return fitted
+
+
+def _trust(residuals: np.ndarray, tolerance: float) -> np.ndarray:
+    """Cauchy weights by the valleys' error: lost fits and wrong labels count for little."""
+    errors = np.abs(residuals.view(np.complex64)[:, :4]).mean(axis=1)
+    return 1 / (1 + (errors / (tolerance * np.median(errors) + 1e-9)) ** 2)
+
+
+def weighted_ridge(
+    features: np.ndarray, wanted: np.ndarray, weights: np.ndarray, penalty: np.ndarray
+) -> Regressor:
+    """Weighted ridge regression, summed in blocks so that the features are never copied whole."""
+    weights = (weights / weights.mean()).astype(np.float32)
+    mean, target = weights @ features / len(weights), weights @ wanted / len(weights)
+    gram, moment = np.diag(penalty), np.zeros((len(penalty), wanted.shape[1]))
+    for rows in batches(len(features), 4096):
+        root = np.sqrt(weights[rows, None])
+        block = (features[rows] - mean) * root
+        gram += block.T @ block
+        moment += block.T @ ((wanted[rows] - target) * root)
+    solution = scipy.linalg.lu_solve(scipy.linalg.lu_factor(gram), moment).astype(np.float32)
+    return Regressor(solution, target - mean @ solution)

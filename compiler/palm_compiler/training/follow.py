@@ -1,0 +1,32 @@
+"""Fits `follow`: from the change in a hand's descriptors to the move that undoes it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from palm_compiler.model.fitted import Regressor
+from palm_compiler.training.cascade import all_features, perturbed, weighted_ridge
+from palm_compiler.training.scenes import Scene, truth
+from palm_runtime.locate.cascade import Cascade, descriptor_length
+
+_SCENES, _OFFSETS = 8000, 4
+# As far as a tracker's guess is off: as a whole in scale and radians, and each point in lengths.
+_SPREAD, _WOBBLE = 0.015, 0.004
+_RIDGE = 8000.0
+
+
+def fit_follow(scenes: Sequence[Scene], cascade: Cascade, rng: np.random.Generator) -> Regressor:
+    """The labels only say where to look, so their errors do not blunt it."""
+    scenes = list(scenes[:_SCENES])
+    hands, looks = truth(scenes * _OFFSETS), cascade.spec.stages[-1]
+    pose, length = cascade.pose(hands), descriptor_length(looks)
+    wobble = pose[:, :1] * (rng.normal(0, _WOBBLE, (*hands.shapes.shape, 2)) @ [1, 1j])
+    shapes = (perturbed(hands.shapes, pose, _SPREAD, rng) + wobble).astype(np.complex64)
+    changes, axes = all_features(cascade, hands._replace(shapes=shapes), looks, "follow")
+    before = all_features(cascade, truth(scenes), looks, "follow")[0]
+    changes -= np.tile(before, (_OFFSETS, 1))
+    wanted = ((hands.shapes - shapes) / axes).view(np.float32)
+    fitted = weighted_ridge(
+        changes[:, :length], wanted, np.ones(len(wanted)), np.full(length, _RIDGE)
+    )
+    return Regressor(fitted.weights, np.zeros_like(fitted.bias))  # no change, no move

@@ -1,0 +1,186 @@
+"""Fits the judges on what the search and the cascade really produce."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from palm_compiler.data.errors import DataError
+from palm_compiler.data.metrics import valley_error
+from palm_compiler.data.photo import Hand
+from palm_compiler.model.fitted import Fitted, KernelMachine, LinearSvm, Stage
+from palm_compiler.progress import batches, progress
+from palm_compiler.solvers.kernel import KernelRecipe, Targets, fit_kernel, outputs
+from palm_compiler.solvers.svm import linear_svm, train_linear
+from palm_compiler.training.cascade import perturbed, predict, rough_shapes
+from palm_compiler.training.scenes import Scene, truth
+from palm_compiler.training.search import lenient
+from palm_runtime.engine import Engine
+from palm_runtime.images.frame import Frame
+from palm_runtime.locate.cascade import Cascade, Hands, moved
+from palm_runtime.locate.judge import JudgeSpec
+from palm_runtime.locate.locator import start_hands
+from palm_runtime.locate.screen import propose
+from palm_runtime.locate.search import SearchSpec, plan
+from palm_runtime.schema import Range
+
+# A fit's mean valley error, over |AD|: under the first it is right, over the second wrong.
+_RIGHT, _WRONG = 0.065, 0.1
+_STRAY = 0.3  # how far off the hand a stray start lies, in scale and radians
+_AGAIN = 0.3  # the share of the search's starts that descend twice, as doubtful fits do
+_GATE = KernelRecipe(24, 48, epochs=8, noise=0.4, decay=2e-3)
+_FEWEST = 10  # examples of each class that an SVM needs
+
+
+@dataclass(frozen=True)
+class JudgeRecipe:
+    """The judges learn from new scenes: `scenes` with a hand, and `empty` without.
+
+    `kernel` shapes the verifier, and `cost` is the C of the two linear SVMs. `strictness` is the
+    raw margin that the verifier asks for, and the other two those of `back` and `together`.
+    The gate passes the share `gate_recall` of the starts that end right.
+    """
+
+    kernel: KernelRecipe = KernelRecipe(40, 96, noise=0.4, decay=2e-3)  # noqa: RUF009
+    scenes: Annotated[int, Range(1, 200_000)] = 20_000
+    empty: Annotated[int, Range(0, 50_000)] = 12_000
+    cost: Annotated[float, Range(1e-9, 1e3)] = 2e-5
+    gate_recall: Annotated[float, Range(0.5, 1)] = 0.985
+    strictness: float = 0.0
+    back_strictness: float = 0.6
+    together_strictness: float = 0.7
+    sure: float = 0.6
+
+
+class Trials(NamedTuple):
+    """Fits: their judged features [n, d], their errors, and the hand of their scene, if any.
+
+    An error is infinite where there is no hand, or the fit has it mirrored.
+    """
+
+    features: np.ndarray
+    errors: np.ndarray
+    hands: list[Hand | None]
+
+
+def run_trials(
+    scenes: Sequence[Scene],
+    empty: Sequence[Frame],
+    cascade: Cascade,
+    stages: Sequence[Stage],
+    search: SearchSpec,
+    engine: Engine,
+    rng: np.random.Generator,
+) -> Trials:
+    """Descents from the search's starts and from stray ones, and second descents from those."""
+    search = lenient(search)
+    target = truth(scenes[::2])
+    strays = perturbed(rough_shapes(target, cascade, rng), cascade.pose(target), _STRAY, rng)
+    frames, shapes, mirrored = list(target.frames), [strays], list(target.mirrored)
+    sources: list[Scene | None] = list(scenes[::2])
+    jobs = [(scene.frame, scene) for scene in scenes] + [(frame, None) for frame in empty]
+    for frame, scene in progress(jobs, "starts"):
+        for part in plan(search, frame.buffer_size, scene.min_hand if scene else None):
+            if starts := propose(part, frame, engine)[: 2 if scene else None]:
+                hands = start_hands(cascade, frame, starts)
+                frames += hands.frames
+                shapes.append(hands.shapes)
+                mirrored += hands.mirrored
+                sources += [scene] * len(starts)
+    hands = Hands(frames, np.concatenate(shapes, dtype=np.complex64), mirrored)
+    # A stray start is only a way to a wrong fit, which a tracker would then start from.
+    twice = rng.random(len(frames)) < _AGAIN
+    twice[: len(strays)] = True
+    hands.shapes[twice] = cascade.mean_over(_descend(hands.where(twice), cascade, stages)[1][:, :4])
+    features, fitted = _descend(hands, cascade, stages)
+    errors = [
+        valley_error(shape, scene.shape) if scene and scene.mirrored == mirror else np.inf
+        for shape, mirror, scene in zip(fitted, mirrored, sources, strict=True)
+    ]
+    return Trials(features, np.array(errors), [scene and scene.hand for scene in sources])
+
+
+def fit_judge(
+    trials: Trials, cascade: Cascade, recipe: JudgeRecipe, rng: np.random.Generator
+) -> tuple[JudgeSpec, dict[str, Fitted]]:
+    features, errors, hands = trials
+    right, wrong = errors < _RIGHT, errors > _WRONG
+    if min(right.sum(), wrong.sum()) < recipe.kernel.centres:
+        raise DataError(
+            f"the cascade got {right.sum()} fits right and {wrong.sum()} wrong, too few to fit a "
+            "verifier on; check the labels, or raise the recipe's numbers of scenes"
+        )
+    verify = fit_kernel(features, Targets(right, worth=right | wrong), recipe.kernel, rng)
+    margins = np.concatenate(
+        [outputs(verify, features[rows]) for rows in batches(len(hands), 4096)]
+    )
+    # A closed back is often fitted as the other hand's palm, and must be known as a back even so.
+    plausible = [i for i, hand in enumerate(hands) if hand and (right[i] or margins[i] > -0.7)]
+    rows = rng.permutation(plausible)[: recipe.scenes]
+    models = _fit_posture(features[rows], [hand for i in rows if (hand := hands[i])], recipe)
+    first = features[:, : cascade.spec.feature_length(cascade.spec.stages[0])]
+    models["gate"] = _fit_gate(first, right, np.isinf(errors), recipe.gate_recall, rng)
+    spec = JudgeSpec(recipe.sure, "back" in models, "together" in models)
+    return spec, {"verify": replace(verify, bias=verify.bias - recipe.strictness), **models}
+
+
+def _descend(
+    hands: Hands, cascade: Cascade, stages: Sequence[Stage]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The joined features of the stages, as float16 to save memory, and the fitted shapes."""
+    looks = cascade.spec.stages
+    judged = np.empty((len(hands.shapes), sum(map(cascade.spec.feature_length, looks))), np.float16)
+    shapes = np.empty_like(hands.shapes)
+    for rows in progress(batches(len(shapes), 32), "fits"):
+        some, parts = hands.take(rows), []
+        for stage, own in zip(stages, looks, strict=True):
+            features, axes = cascade.features(some, own)
+            some = moved(some, axes, predict(stage, features))
+            parts.append(features)
+        judged[rows], shapes[rows] = np.hstack(parts), some.shapes
+    return judged, shapes
+
+
+def _fit_gate(
+    features: np.ndarray,
+    right: np.ndarray,
+    astray: np.ndarray,
+    recall: float,
+    rng: np.random.Generator,
+) -> KernelMachine:
+    gate = fit_kernel(features, Targets(right, worth=right | astray), _GATE, rng)
+    level = np.quantile(outputs(gate, features[right])[:, 0], 1 - recall)
+    return replace(gate, bias=gate.bias - np.float32(level))
+
+
+def _fit_posture(features: np.ndarray, hands: list[Hand], recipe: JudgeRecipe) -> dict[str, Fitted]:
+    """`back` and `together`, each if the labels show both its classes."""
+    features = features.astype(np.float32)
+    back = np.array([hand.facing == "back" for hand in hands])
+    fingers = np.array([hand.fingers for hand in hands])
+    together, known = fingers == "together", fingers != "unsure"
+    models: dict[str, Fitted] = {}
+    if _has_both(back):
+        models["back"] = _linear(features, back, together, recipe.cost, recipe.back_strictness)
+    if _has_both(together[known]):
+        level = recipe.together_strictness
+        models["together"] = _linear(
+            features[known], together[known], back[known], recipe.cost, level
+        )
+    return models
+
+
+def _has_both(labels: np.ndarray) -> bool:
+    return min(labels.sum(), (~labels).sum()) >= _FEWEST
+
+
+def _linear(
+    features: np.ndarray, labels: np.ndarray, nuisance: np.ndarray, cost: float, level: float
+) -> LinearSvm:
+    """It decides at the raw margin `level`, and is weighted so that `nuisance` tells it nothing."""
+    cells = 2 * labels + nuisance
+    weights = 1 / np.bincount(cells)[cells] * np.bincount(nuisance)[nuisance * 1] ** 0.5
+    svm = train_linear(features, labels, cost, weights / weights.mean())
+    svm.intercept_ = svm.intercept_ - level
+    return linear_svm(svm)

@@ -1,0 +1,198 @@
+"""The augmented pictures that the search, the cascade and the judges are fitted on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import cv2
+import numpy as np
+
+from palm_compiler.data.metrics import LENGTH_PER_SPAN
+from palm_compiler.data.photo import POINTS, Hand, Photo
+from palm_compiler.geometry import apply, resized, similarity
+from palm_compiler.progress import progress
+from palm_compiler.training import augment
+from palm_compiler.training.augment import Cutout
+from palm_compiler.training.shapes import Labelled
+from palm_runtime.images.frame import Frame
+from palm_runtime.locate.cascade import Hands, picture_pose
+from palm_runtime.schema import Range
+
+_LENGTHS = 64, 180  # of a scene's hand, in pixels
+_BACKGROUNDS, _BACKGROUND_SIDE = 700, 448
+_EMPTY_SIZE = 272, 208
+_ENDS = [POINTS.index("wrist"), POINTS.index("middle_tip")]
+_DISTANT = 0.25  # the share of whole-hand scenes with a small hand and much around it
+FRAMED_SIDE, FRAMED_LENGTH = 512, 0.85
+
+
+@dataclass(frozen=True)
+class SceneRecipe:
+    """`per_hand` scenes from each labelled hand, but `most` in all; `empty` ones without a hand.
+
+    `drawn` hands join the photos. Hands lean up to `tilt` degrees from the camera.
+    """
+
+    per_hand: Annotated[int, Range(1, 200)] = 40
+    most: Annotated[int, Range(1, 200_000)] = 24_000
+    empty: Annotated[int, Range(0, 50_000)] = 6_000
+    drawn: Annotated[int, Range(0, 10_000)] = 0
+    tilt: Annotated[float, Range(1, 60)] = 45.0
+
+
+class Scene(NamedTuple):
+    """`shape` is the truth, complex64 [points], conjugated if `mirrored`, as in the cascade."""
+
+    frame: Frame
+    shape: np.ndarray
+    mirrored: bool
+    hand: Hand
+
+    @property
+    def min_hand(self) -> float:
+        """A search this far reaches the hand. It is rounded, so that few plans are made."""
+        length = abs(self.shape[0] - self.shape[3]) * LENGTH_PER_SPAN
+        return max(round(0.75 * length / min(self.frame.size), 1), 0.2)
+
+
+def truth(scenes: Sequence[Scene]) -> Hands:
+    shapes = np.array([scene.shape for scene in scenes])
+    return Hands([scene.frame for scene in scenes], shapes, [scene.mirrored for scene in scenes])
+
+
+def framed_mean(scenes: Sequence[Scene]) -> np.ndarray:
+    """The mean shape of framed scenes, in the picture's own frame."""
+    axis, origin = picture_pose(scenes[0].frame)
+    return (truth(scenes).shapes.mean(axis=0) - origin) / axis
+
+
+def backgrounds(photos: Sequence[Photo], rng: np.random.Generator) -> list[np.ndarray]:
+    """Hand-free photos that are large enough to crop from."""
+    large = [photo for photo in photos if photo.hand is None and _is_scenery(photo)]
+    chosen = [large[i] for i in rng.permutation(len(large))[:_BACKGROUNDS]]
+    return [_shrunk(p.pixels(), _BACKGROUND_SIDE / min(p.size))[0] for p in chosen]
+
+
+def hand_scenes(
+    hands: Sequence[Labelled],
+    pool: Sequence[np.ndarray],
+    recipe: SceneRecipe,
+    rng: np.random.Generator,
+    framed: bool = False,
+) -> list[Scene]:
+    """Hands at any angle in clutter; or, if `framed`, upright left hands that fill the picture."""
+    worth = np.array([_worth(hand) for hand in hands])
+    total = min(recipe.most, recipe.per_hand * len(hands))
+    counts = np.diff(np.round(np.cumsum(worth) / worth.sum() * total), prepend=0).astype(int)
+    scenes = []
+    for i in progress(np.flatnonzero(counts).tolist(), "scenes"):
+        photo, shape, mirrored, _ = hands[i]
+        assert photo.hand
+        longest = FRAMED_SIDE if framed else 1.1 * _LENGTHS[1]
+        cutout, into = _cutout(photo, photo.hand, longest)
+        for _ in range(counts[i]):
+            if framed:
+                picture, matrix = _framed(cutout, mirrored, rng)
+            else:
+                picture, matrix = _placed(cutout, pool, recipe.tilt, rng)
+            moved = apply(matrix @ into, shape).astype(np.complex64)
+            flipped = mirrored != (np.linalg.det(matrix) < 0)
+            frame = _frame(picture)
+            scenes.append(Scene(frame, moved.conj() if flipped else moved, flipped, photo.hand))
+    return [scenes[i] for i in rng.permutation(len(scenes))]
+
+
+def empty_scenes(
+    photos: Sequence[Photo],
+    pool: Sequence[np.ndarray],
+    recipe: SceneRecipe,
+    rng: np.random.Generator,
+) -> list[Frame]:
+    """Clutter, faces, and close-ups of other gestures in clutter."""
+    gestures = [photo for photo in photos if photo.hand is None and not _is_scenery(photo)]
+    frames = []
+    for _ in progress(range(recipe.empty), "hand-free scenes"):
+        if gestures and rng.random() < 0.45:
+            picture = gestures[rng.integers(len(gestures))].pixels()
+            height, width = picture.shape[:2]
+            cutout = Cutout(picture, None, complex(width / 2, height), complex(width / 2, 0))
+            picture = _placed(cutout, pool, recipe.tilt, rng)[0]
+        else:
+            picture = augment.photograph(augment.background(pool, _EMPTY_SIZE, rng), rng)
+        frames.append(_frame(picture))
+    return frames
+
+
+def _is_scenery(photo: Photo) -> bool:
+    return min(photo.size) >= _EMPTY_SIZE[0] or photo.scene == "empty"
+
+
+def _worth(labelled: Labelled) -> float:
+    """Sharp photos with all four valleys teach most; backs are rare."""
+    hand = labelled.photo.hand
+    assert hand
+    detail = np.clip(abs(labelled.axis) / 110, 0.5, 1.7)
+    return detail * (0.6 if hand.fingers == "unsure" else 1) * (1.2 if hand.facing == "back" else 1)
+
+
+def _shrunk(picture: np.ndarray, factor: float) -> tuple[np.ndarray, np.ndarray]:
+    """The picture, never enlarged, and the matrix into it."""
+    return resized(picture, min(factor, 1))
+
+
+def _cutout(photo: Photo, hand: Hand, longest: float) -> tuple[Cutout, np.ndarray]:
+    ends = hand.points[_ENDS]
+    factor = longest / abs(ends[1] - ends[0])
+    picture, into = _shrunk(photo.pixels(), factor)
+    mask = hand.mask()
+    wrist, tip = apply(into, ends)
+    return Cutout(picture, None if mask is None else _shrunk(mask, factor)[0], wrist, tip), into
+
+
+def _to_unit(cutout: Cutout) -> np.ndarray:
+    """Into a frame around the hand's middle, fingers towards -y, one unit long."""
+    gain = -1j / (cutout.tip - cutout.wrist)
+    return similarity(gain, -gain * (cutout.tip + cutout.wrist) / 2)
+
+
+def _placed(
+    cutout: Cutout, pool: Sequence[np.ndarray], tilt: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    source = abs(cutout.tip - cutout.wrist)
+    length = np.clip(source * rng.uniform(0.62, 1.25), *_LENGTHS)
+    close = rng.random() < 0.3  # the border cuts fingers or wrist
+    turn = rng.integers(4) / 4 + rng.normal(0, 0.04) if close else rng.random()
+    # Distances from the hand's middle to the left, top, right and bottom edges.
+    room = rng.uniform(0.26, 0.7, 4) if close else rng.uniform(0.55, 0.85, 4)
+    if not close and rng.random() < _DISTANT:
+        length, room = min(length, rng.uniform(64, 100)), rng.uniform(0.7, 2, 4)
+    width, height = (2 * round(length * (room[i] + room[i + 2]) / 2) for i in (0, 1))
+    # Mirrored or not, broader or narrower, and with the fingers fanned out or drawn in.
+    stretch = np.diag([rng.choice([-1, 1]) * np.exp(rng.normal(0, 0.07)), 1, 1])
+    stretch[2, 1] = rng.triangular(-0.25, 0, 0.35)
+    place = similarity(length * np.exp(2j * np.pi * turn), length * complex(*room[:2]))
+    matrix = place @ augment.random_tilt(rng, tilt) @ stretch @ _to_unit(cutout)
+    scene = augment.background(pool, (width, height), rng)
+    picture = augment.composite(cutout, matrix, scene, rng)
+    if not close and cutout.mask is not None and rng.random() < 0.15:
+        augment.cover_fingertips(picture, cutout, matrix, rng)
+    return augment.photograph(picture, rng), matrix
+
+
+def _framed(
+    cutout: Cutout, mirrored: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first paper's pictures, with its perturbation of scale and position."""
+    gain = FRAMED_SIDE * FRAMED_LENGTH * np.exp(complex(rng.normal(0, 0.06), rng.normal(0, 0.3)))
+    middle = FRAMED_SIDE * complex(*rng.normal(0.5, 0.03, 2))
+    matrix = similarity(gain, middle) @ np.diag([-1 if mirrored else 1, 1, 1]) @ _to_unit(cutout)
+    size = FRAMED_SIDE, FRAMED_SIDE
+    picture = cv2.warpAffine(cutout.picture, matrix[:2], size, borderMode=cv2.BORDER_REPLICATE)
+    return picture, matrix
+
+
+def _frame(picture: np.ndarray) -> Frame:
+    """As planes, which take well under half the memory of BGR and its grey copy."""
+    luma, cr, cb = cv2.split(cv2.cvtColor(picture, cv2.COLOR_BGR2YCrCb))
+    u, v = (cv2.resize(plane, None, fx=0.5, fy=0.5) for plane in (cb, cr))
+    return Frame.from_planes(luma, u, v, luma.shape[::-1], full_range=True)

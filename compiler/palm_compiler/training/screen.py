@@ -1,0 +1,69 @@
+"""Fits the screen on the hits that the templates really give."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, repeat
+
+import numpy as np
+
+from palm_compiler.data.errors import DataError
+from palm_compiler.model.fitted import KernelMachine
+from palm_compiler.progress import progress
+from palm_compiler.solvers.kernel import Targets, fit_kernel
+from palm_compiler.training.scenes import Scene, truth
+from palm_compiler.training.search import SearchRecipe, lenient
+from palm_runtime.engine import Engine
+from palm_runtime.images.frame import Frame
+from palm_runtime.locate.cascade import Cascade
+from palm_runtime.locate.screen import Pose, pose_of
+from palm_runtime.locate.search import Pass, SearchSpec, plan
+
+# A hit's distance from the hand, in hand lengths: under the first it is on it, over the second off.
+_ON, _OFF = 0.2, 0.32
+_EACH_KIND, _EACH_EMPTY = 4, 24  # hits kept of a scene with a hand, on it and off; and without
+
+
+def fit_screen(
+    scenes: Sequence[Scene],
+    empty: Sequence[Frame],
+    cascade: Cascade,
+    engine: Engine,
+    recipe: SearchRecipe,
+    rng: np.random.Generator,
+) -> KernelMachine:
+    """`engine` runs the templates."""
+    spec, features = lenient(recipe.layout), []
+    moves: list[np.ndarray | None] = []  # None off a hand
+    poses = cascade.pose(truth(scenes)).tolist()
+    for scene, (axis, origin) in zip(progress(scenes, "hits"), poses, strict=True):
+        hand, on, off = Pose(axis, origin, scene.mirrored), 0, 0
+        for row, hit in _hits(scene.frame, scene.min_hand, spec, engine, rng):
+            distance = hand.distance(hit.axis, hit.origin) / abs(axis)
+            if hit.mirrored != hand.mirrored or distance > _OFF:
+                if (off := off + 1) <= _EACH_KIND:
+                    features.append(row.astype(np.float16))
+                    moves.append(None)
+            elif distance < _ON and (on := on + 1) <= _EACH_KIND:
+                features.append(row.astype(np.float16))
+                moves.append((scene.shape - hit.origin) / hit.axis - cascade.mean)
+    for frame in progress(empty, "hand-free hits"):
+        for row, _ in islice(_hits(frame, None, spec, engine, rng), _EACH_EMPTY):
+            features.append(row.astype(np.float16))
+            moves.append(None)
+    labels = np.array([move is not None for move in moves], bool)
+    if not labels.any():
+        raise DataError("the search's templates found no hand; check the labels")
+    wanted = np.zeros((len(labels), len(cascade.mean)), np.complex64)
+    wanted[labels] = [move for move in moves if move is not None]
+    return fit_kernel(np.array(features), Targets(labels, wanted.view("f4")), recipe.screen, rng)
+
+
+def _hits(
+    frame: Frame, min_hand: float | None, spec: SearchSpec, engine: Engine, rng: np.random.Generator
+) -> Iterator[tuple[np.ndarray, Pose]]:
+    """The features and pose of each hit in all passes, in random order."""
+    found: list[tuple[np.ndarray, Pass, int, int]] = []
+    for part in plan(spec, frame.buffer_size, min_hand):
+        templates, windows, features = part.hits(frame, engine)
+        found += zip(features, repeat(part), templates.tolist(), windows.tolist())
+    for i in rng.permutation(len(found)).tolist():
+        yield found[i][0], pose_of(*found[i][1:])

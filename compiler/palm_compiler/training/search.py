@@ -1,0 +1,193 @@
+"""Fits the search's templates, with hard-negative mining.
+
+Quarter turns and mirroring only reorder a window's numbers, so one SVM is fitted for each
+rotation within a quarter turn, and the other templates are its exact copies.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+
+from palm_compiler.graphs.building import serialise
+from palm_compiler.graphs.export import export_model
+from palm_compiler.model.fitted import Fitted, Templates
+from palm_compiler.progress import progress
+from palm_compiler.solvers.kernel import KernelRecipe
+from palm_compiler.solvers.svm import train_linear
+from palm_compiler.training.scenes import Scene, truth
+from palm_runtime.engine import OnnxEngine
+from palm_runtime.errors import OptionError
+from palm_runtime.images.frame import Frame
+from palm_runtime.locate.cascade import Cascade
+from palm_runtime.locate.channels import CHANNELS, ORIENTATIONS
+from palm_runtime.locate.mosaic import Level, mosaic
+from palm_runtime.locate.screen import Pose
+from palm_runtime.locate.search import COLUMN_STEP, Pass, SearchSpec, margins, plan
+from palm_runtime.schema import Range
+
+_CONTEXT = 2  # cells around a window that its normalisation reads
+_HARDEST = 3  # negatives mined for one template from one pass over one picture
+_NEAR = 0.3
+_HIT_LENIENCE, _START_LENIENCE = 0.2, 0.55
+
+
+@dataclass(frozen=True)
+class SearchRecipe:
+    """`positives` windows a template; `rounds` of mining, each over `pictures` hand-free scenes.
+
+    All the templates are mixtures of `rank` filters, which the compiler can then run alone.
+    """
+
+    layout: SearchSpec
+    positives: Annotated[int, Range(10, 100_000)] = 14_000
+    rounds: Annotated[int, Range(1, 10)] = 3
+    pictures: Annotated[int, Range(1, 50_000)] = 1_500
+    cost: Annotated[float, Range(1e-6, 1e3)] = 0.04
+    rank: Annotated[int, Range(2, 64)] = 16
+    screen: KernelRecipe = KernelRecipe(48, 192, 16)  # noqa: RUF009
+
+    def __post_init__(self) -> None:
+        if self.layout.rotations % 4:
+            raise OptionError("search.layout.rotations: expected a multiple of 4")
+
+
+def fit_search(
+    scenes: Sequence[Scene],
+    empty: Sequence[Frame],
+    cascade: Cascade,
+    recipe: SearchRecipe,
+    rng: np.random.Generator,
+) -> Templates:
+    spec = recipe.layout
+    bases = spec.rotations // 4
+    # Hands whose valleys do not all show would blur the templates; a third of them is enough.
+    scenes = [scene for i, scene in enumerate(scenes) if scene.hand.has_valleys or i % 3 == 0]
+    positives = _positives(scenes[: recipe.positives], cascade, spec, rng)
+    negatives: list[list[np.ndarray]] = [[] for _ in range(bases)]
+    shape = (CHANNELS, spec.window, spec.window)
+    # Random templates mine random windows to begin with.
+    templates = _all_templates(rng.normal(0, 0.01, (bases, *shape)), np.zeros(bases))
+    for _ in progress(range(recipe.rounds + 1), "search"):
+        engine = search_engine(spec, cascade, search=templates)
+        first = not negatives[0]
+        for i in rng.permutation(len(empty))[: recipe.pictures // (3 if first else 1) + 1]:
+            _mine(empty[i], None, spec, engine, negatives)
+        for i in rng.permutation(len(scenes))[: 0 if first else recipe.pictures]:
+            axis, origin = cascade.pose(truth([scenes[i]]))[0]
+            hand = Pose(axis, origin, scenes[i].mirrored)
+            _mine(scenes[i].frame, hand, spec, engine, negatives)
+        svms = []
+        for hands, others in zip(positives, negatives, strict=True):
+            windows = np.concatenate((hands, others or np.zeros((1, *shape), np.float32)))
+            labels = np.arange(len(windows)) < len(hands)
+            svms.append(train_linear(windows.reshape(len(windows), -1), labels, recipe.cost))
+        weights = np.array([svm.coef_.reshape(shape) for svm in svms])
+        templates = _all_templates(weights, np.array([svm.intercept_[0] for svm in svms]))
+    frames = [*empty[: recipe.pictures // 4], *truth(scenes[: recipe.pictures // 4 + 1]).frames]
+    return _low_rank(templates, frames, search_engine(spec, cascade, search=templates), recipe)
+
+
+def lenient(spec: SearchSpec) -> SearchSpec:
+    """With lower thresholds, for more false hits and starts to learn from."""
+    hit, start = spec.hit_threshold - _HIT_LENIENCE, spec.threshold - _START_LENIENCE
+    return replace(spec, hit_threshold=hit, threshold=start, threshold_step=0)
+
+
+def search_engine(spec: SearchSpec, cascade: Cascade, **models: Fitted) -> OnnxEngine:
+    """For `search` and, if it is given, `screen`."""
+    signatures = spec.graphs(len(cascade.mean))
+    graphs = {name: export_model(model, signatures[name]) for name, model in models.items()}
+    return OnnxEngine(serialise(graphs))
+
+
+def turned(windows: np.ndarray, quarters: int) -> np.ndarray:
+    """Windows [..., channels, k, k] as they would be if the picture turned clockwise."""
+    order = np.arange(CHANNELS)
+    order[:ORIENTATIONS] = np.roll(order[:ORIENTATIONS], quarters * ORIENTATIONS // 2)
+    return np.rot90(windows[..., order, :, :], -quarters, axes=(-2, -1))
+
+
+def flipped(windows: np.ndarray) -> np.ndarray:
+    """Windows as they would be if the picture were conjugated: flipped top to bottom."""
+    order = np.arange(CHANNELS)
+    order[:ORIENTATIONS] = -order[:ORIENTATIONS] % ORIENTATIONS
+    return windows[..., order, ::-1, :]
+
+
+def _low_rank(
+    templates: Templates, frames: Sequence[Frame], engine: OnnxEngine, recipe: SearchRecipe
+) -> Templates:
+    """The templates of the recipe's rank whose margins differ least on the likeliest windows."""
+    spec, best = recipe.layout, []
+    for frame in frames:
+        for part in plan(spec, frame.buffer_size, None):
+            scores = margins(mosaic(frame, part.levels), engine)[:, part.windows.places]
+            best.append(scores[:, scores.max(axis=0).argsort()[-spec.hits :]])
+    scores = np.hstack(best)
+    mean, basis = scores.mean(axis=1), np.linalg.eigh(np.cov(scores))[1][:, -recipe.rank :]
+    mix = basis @ basis.T
+    return Templates(np.tensordot(mix, templates.weights, 1), mix @ (templates.bias - mean) + mean)
+
+
+def _all_templates(weights: np.ndarray, bias: np.ndarray) -> Templates:
+    rotations = np.concatenate([turned(weights, quarters) for quarters in range(4)])
+    return Templates(np.concatenate((rotations, flipped(rotations))), np.tile(bias, 8))
+
+
+def _positives(
+    scenes: Sequence[Scene], cascade: Cascade, spec: SearchSpec, rng: np.random.Generator
+) -> np.ndarray:
+    """[bases, scenes, channels, k, k], each as far off its template as the search's grid allows."""
+    bases, side = spec.rotations // 4, spec.window + 2 * _CONTEXT
+    windows = np.empty((bases, len(scenes), CHANNELS, spec.window, spec.window), np.float32)
+    poses = cascade.pose(truth(scenes))
+    for i, scene in enumerate(progress(scenes, "search windows")):
+        axis, origin = poses[i].tolist()
+        scale, turn, x, y = rng.uniform(-0.5, 0.5, (4, bases))
+        turns = np.exp(-2j * np.pi * (np.arange(bases) + turn) / spec.rotations)
+        pitches = axis / spec.hand_cells * spec.scale_step**scale * turns
+        middles = origin + pitches * (x + 1j * y) * (1 + COLUMN_STEP) / 2
+        if scene.mirrored:
+            pitches, middles = pitches.conj(), middles.conj()
+        corners = middles - pitches * (side - 1) / 2 * (1 + 1j)
+        levels = tuple(Level(*pair, side, side) for pair in zip(corners, pitches, strict=True))
+        found = mosaic(scene.frame, levels).reshape(CHANNELS, bases, side, side).swapaxes(0, 1)
+        found = found[..., _CONTEXT:-_CONTEXT, _CONTEXT:-_CONTEXT]
+        windows[:, i] = flipped(found) if scene.mirrored else found
+    return windows
+
+
+def _mine(
+    frame: Frame,
+    hand: Pose | None,
+    spec: SearchSpec,
+    engine: OnnxEngine,
+    negatives: list[list[np.ndarray]],
+) -> None:
+    """Add the windows that violate the margin most, each turned back to its base template."""
+    bases, k = len(negatives), spec.window
+    for part in plan(spec, frame.buffer_size, 0.5 if hand else None):
+        cells, places = mosaic(frame, part.levels), part.windows.places
+        scores = margins(cells, engine)[:, places]
+        if hand:
+            scores[_near(hand, spec, part)] = -np.inf
+        for base, mined in enumerate(negatives):
+            own = scores[base::bases].ravel()
+            for hit in np.argpartition(-own, _HARDEST)[:_HARDEST]:
+                if own[hit] > -1:
+                    copy, window = divmod(hit, len(places))
+                    row, column = divmod(part.windows.corners[window], cells.shape[2])
+                    cut = cells[:, row : row + k, column : column + k]
+                    mined.append(turned(flipped(cut) if copy >= 4 else cut, -copy))
+
+
+def _near(hand: Pose, spec: SearchSpec, part: Pass) -> np.ndarray:
+    """[templates, windows]: the starts from which the cascade could well reach the hand."""
+    turns = np.exp(2j * np.pi * np.arange(spec.rotations) / spec.rotations)[:, None]
+    _, _, middles, lengths = part.windows
+    middles = middles.conj() if hand.mirrored else middles
+    near = hand.distance(turns * lengths, middles) < _NEAR * abs(hand.axis)
+    other = np.zeros_like(near)
+    return np.concatenate((other, near) if hand.mirrored else (near, other))

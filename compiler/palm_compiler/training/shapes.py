@@ -1,0 +1,70 @@
+"""The labelled hands as shapes: one chirality, no missing valley, no impossible label."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.linear_model import Ridge
+
+from palm_compiler.data.photo import POINTS, Photo
+from palm_runtime.locate.cascade import pose_matrix
+
+FRAME_POINTS = ("wrist", "middle_tip", "index_lower", "little_lower")  # give a hand's axis and side
+_WRIST, _TIP, _INDEX, _LITTLE = map(POINTS.index, FRAME_POINTS)
+# A label further than this from the mean shape, in hand lengths, is wrong or not an open hand.
+_IMPOSSIBLE = 0.15
+
+
+class Labelled(NamedTuple):
+    """`shape` is complex [points] in the photo's pixels, and `axis` its frame's, unmirrored."""
+
+    photo: Photo
+    shape: np.ndarray
+    mirrored: bool
+    axis: complex
+
+
+def pose_weights(points: Sequence[str]) -> np.ndarray:
+    """Fingertips and the thumb move freely, so they count for less in a hand's frame."""
+    return np.array([0.2 if "tip" in name or "thumb" in name else 1.0 for name in points])
+
+
+def labelled_shapes(
+    photos: Sequence[Photo], points: Sequence[str], mean: np.ndarray | None = None
+) -> tuple[list[Labelled], np.ndarray]:
+    """The usable hands and their mean shape, unless one is given."""
+    columns = [POINTS.index(name) for name in points]
+    needed = [*columns[4:], _WRIST, _TIP, _INDEX, _LITTLE]
+    kept = [p for p in photos if p.hand and np.isfinite(p.hand.points[needed]).all()]
+    every = np.array([photo.hand.points for photo in kept if photo.hand])
+    mirrored = (
+        (every[:, _LITTLE] - every[:, _INDEX]).conj() * (every[:, _WRIST] - every[:, _INDEX])
+    ).imag < 0
+    every[mirrored] = every[mirrored].conj()
+    axes = (every[:, _TIP] - every[:, _WRIST])[:, None] * 1j
+    origins = every[:, [_WRIST]]
+    upright = _with_valleys((every - origins) / axes, needed)[:, columns]
+    shapes = upright * axes + origins
+
+    if mean is None:
+        x, y = np.median(upright.real, axis=0), np.median(upright.imag, axis=0)
+        mean = x - (x.min() + x.max()) / 2 + 1j * (y + 0.5)
+    pose = shapes @ pose_matrix(mean, pose_weights(points))
+    distance = np.abs((shapes - pose[:, 1:]) / pose[:, :1] - mean).mean(axis=1)
+    shapes[mirrored] = shapes[mirrored].conj()
+    return [
+        Labelled(kept[i], shapes[i], bool(mirrored[i]), pose[i, 0])
+        for i in np.flatnonzero(distance < _IMPOSSIBLE)
+    ], mean
+
+
+def _with_valleys(shapes: np.ndarray, joints: list[int]) -> np.ndarray:
+    """Where no gap shows a valley, it is put where the joints say that it would be."""
+    known = np.hstack((shapes[:, joints].real, shapes[:, joints].imag))
+    for valley in shapes.T[:4]:
+        missing = np.isnan(valley)
+        if missing.any():
+            seen = valley[~missing]
+            model = Ridge(0.05).fit(known[~missing], np.stack((seen.real, seen.imag), axis=1))
+            valley[missing] = model.predict(known[missing]) @ [1, 1j]
+    return shapes

@@ -1,0 +1,38 @@
+"""Records what this device computes, for golden cases and for photos."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from palm_runtime.bundle.reader import Bundle
+from palm_runtime.cli.batch import Picture, list_pictures
+from palm_runtime.cli.saving import record
+from palm_runtime.device.golden import run_golden
+from palm_runtime.device.report import Check, Report, Sighting, this_platform
+from palm_runtime.engine import OnnxEngine
+from palm_runtime.finder import PalmFinder
+
+
+def check(bundle: Bundle, engine: OnnxEngine, photos: Sequence[Path] = ()) -> Report:
+    """`photos` are files or folders. An unreadable one is an error: the report would have a gap."""
+    golden = tuple(run_golden(bundle, engine))
+    finder = PalmFinder.from_engine(bundle.spec, engine)
+
+    def sight(picture: Picture) -> Sighting:
+        if picture.error:
+            raise picture.error
+        palm = finder.find(picture.path, mask=bundle.spec.gives_masks)
+        valleys = record(palm)["valleys"]
+        digest = hashlib.sha256(picture.path.read_bytes()).hexdigest()
+        edges = None if palm.mask is None else mask_edges(palm.mask)
+        return Sighting(picture.name.as_posix(), digest, palm.score, palm.side, valleys, edges)
+
+    sightings = tuple(map(sight, list_pictures(photos)))
+    return Report(bundle.digest, this_platform(engine), check=Check(golden, sightings))
+
+
+def mask_edges(mask: np.ndarray) -> tuple[int, ...]:
+    """Where each run of set pixels starts and ends, counting row after row."""
+    return tuple(np.flatnonzero(np.diff(mask.ravel() > 0, prepend=False, append=False)).tolist())

@@ -1,0 +1,1 @@
+"""Checks and times a bundle on the device that will run it."""

@@ -1,0 +1,89 @@
+"""Resamples a picture at several scales into one map of the search's channels."""
+
+import math
+import platform
+from functools import lru_cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from palm_runtime.images.frame import WARP, Frame
+from palm_runtime.images.planes import NEUTRAL, Size
+from palm_runtime.locate.channels import CELL, channels
+from palm_runtime.locate.descriptors import fixed_point, pyramid_level
+
+# OpenCV 4 samples at 32nds of a pixel. On that grid, OpenCV 5 gives the same pixels.
+_SUBPIXELS = 32
+# A picture whose highlights are dimmer is brightened, so that its edges and colours still count.
+_BRIGHT, _MAX_GAIN = 170, 6
+# On ARM, OpenCV 5's warp rounds halves the other way, and costs more than a cached remap.
+_ARM = platform.machine().lower().startswith(("aarch", "arm"))
+_LINEAR, _REPEAT = cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
+
+
+class Level(NamedTuple):
+    """A grid of cells, `pitch` apart along its rows, whose first cell is centred on `corner`."""
+
+    corner: complex
+    pitch: complex
+    rows: int
+    columns: int
+
+
+def exact_pitch(pitch: float) -> float:
+    """The nearest pitch at which every platform samples the same pixels."""
+    unit = 2 ** pyramid_level(pitch / CELL) * CELL / _SUBPIXELS
+    return round(pitch / unit) * unit
+
+
+def mosaic(frame: Frame, levels: tuple[Level, ...]) -> np.ndarray:
+    """The levels' channels, one below the other: [CHANNELS, rows, columns]."""
+    rows, columns = sum(level.rows for level in levels), max(level.columns for level in levels)
+    grey = np.empty((rows * CELL + 2, columns * CELL + 2), np.uint8)
+    top = 0
+    for corner, pitch, count, _ in levels:
+        step = pitch / CELL
+        first = corner - step * (CELL + 1) / 2 * (1 + 1j)
+        _resample(frame, first, step, grey[top * CELL : (top + count) * CELL + 2])
+        top += count
+    size, whole, fraction = _colour_maps(levels, frame.buffer_size)
+    small = frame.colour(size)
+    redness = cv2.remap(cv2.extractChannel(small, 1), whole, fraction, _LINEAR, None, _REPEAT)
+    mean, spread = cv2.meanStdDev(small)
+    gain = min(_BRIGHT / (mean.item(0) + 2 * spread.item(0) + 1), _MAX_GAIN)
+    if gain > 1:
+        cv2.convertScaleAbs(grey, grey, gain)
+        cv2.addWeighted(redness, gain, redness, 0, NEUTRAL * (1 - gain), redness)
+    return channels(grey, redness)
+
+
+def _resample(frame: Frame, first: complex, step: complex, out: np.ndarray) -> None:
+    """Fill `out` with grey pixels, `step` apart from the buffer's position `first`."""
+    octave = pyramid_level(abs(step))
+    first, step = ((first + 0.5 + 0.5j) / 2**octave - 0.5 - 0.5j) * _SUBPIXELS, step / 2**octave
+    x, y = round(first.real) / _SUBPIXELS, round(first.imag) / _SUBPIXELS
+    if _ARM:
+        whole, fraction = _grey_maps(complex(x, y), step, out.shape)
+        cv2.remap(frame.grey(octave), whole, fraction, _LINEAR, out, _REPEAT)
+    else:
+        matrix = np.array(((step.real, -step.imag, x), (step.imag, step.real, y)))
+        cv2.warpAffine(frame.grey(octave), matrix, out.shape[1::-1], out, WARP, _REPEAT)
+
+
+@lru_cache(maxsize=64)
+def _grey_maps(first: complex, step: complex, shape: Size) -> tuple[np.ndarray, np.ndarray]:
+    down, across = (step * np.arange(length) for length in shape)
+    grid = np.add.outer(1j * down, first + across, dtype=np.complex64)
+    return fixed_point(grid.real, grid.imag)
+
+
+@lru_cache(maxsize=32)
+def _colour_maps(levels: tuple[Level, ...], buffer: Size) -> tuple[Size, np.ndarray, np.ndarray]:
+    """A size with a pixel for each of the finest cells, and each cell's fixed-point place in it."""
+    finest = min(abs(level.pitch) for level in levels)
+    size = math.ceil(buffer[0] / finest), math.ceil(buffer[1] / finest)
+    across = np.arange(max(level.columns for level in levels))
+    cells = np.vstack([c + p * (across + 1j * np.arange(n)[:, None]) for c, p, n, _ in levels])
+    x, y = (cells.real + 0.5) * (size[0] / buffer[0]), (cells.imag + 0.5) * (size[1] / buffer[1])
+    return size, *fixed_point(x.astype(np.float32) - 0.5, y.astype(np.float32) - 0.5)

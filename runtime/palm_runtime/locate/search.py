@@ -1,0 +1,204 @@
+"""Slides linear SVM templates over a picture, large hands first, to list likely windows."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from palm_runtime.engine import Engine, Signatures
+from palm_runtime.images.frame import Frame
+from palm_runtime.images.planes import Size
+from palm_runtime.locate.channels import CELL, CHANNELS, ORIENTATIONS
+from palm_runtime.locate.mosaic import Level, exact_pitch, mosaic
+from palm_runtime.schema import Range
+
+# Windows lie on every row of cells and every second column: the screen makes up for the offset.
+COLUMN_STEP = 2
+# A hand's middle may come this close to the picture's edge, in hand lengths.
+_EDGE = 0.2
+# Levels are searched together until they have this many windows, then `_GROWTH` times more.
+_FIRST_PASS, _GROWTH = 180, 4
+_DISC = 0.53  # the radius of the cells that the screen reads, in windows
+
+
+@dataclass(frozen=True)
+class SearchSpec:
+    """Templates of `window` cells a side for a hand `hand_cells` long: `rotations`, then mirrored.
+
+    Hand lengths run from `largest` to `smallest` times the root of the picture's area. In each
+    pass, the best `hits` with a template's margin over `hit_threshold` go to the screen. That
+    proposes at most `candidates` starts, each with its own margin over `threshold`. Small hands
+    have more windows and so more false alarms: each later pass raises it by `threshold_step`, and
+    takes `hits_step` more hits.
+    """
+
+    hand_cells: Annotated[float, Range(4, 16)]
+    window: Annotated[int, Range(4, 16)]
+    rotations: Annotated[int, Range(4, 32)]
+    largest: Annotated[float, Range(0.5, 3)]
+    smallest: Annotated[float, Range(0.03, 1)]
+    scale_step: Annotated[float, Range(1.1, 2)]
+    hits: Annotated[int, Range(1, 256)]
+    hits_step: Annotated[int, Range(0, 256)]
+    hit_threshold: float
+    candidates: Annotated[int, Range(1, 32)]
+    threshold: float
+    threshold_step: Annotated[float, Range(0, 10)]
+
+    def map_sides(self, rows: int, columns: int) -> Size:
+        """The rows and columns of windows in a map of cells."""
+        return rows - self.window + 1, (columns - self.window) // COLUMN_STEP + 1
+
+    def graphs(self, points: int) -> Signatures:
+        """For a shape of that many points."""
+        views = _views(self.window, self.rotations)
+        features = CHANNELS * views.rows.shape[1] + views.codes.shape[1] + 1
+        return {
+            "search": ((1, CHANNELS, None, None), (1, 2 * self.rotations, None, None)),
+            "screen": ((None, features), (None, 1 + 2 * points)),
+        }
+
+
+class Windows(NamedTuple):
+    """For each window: its flat place among a mosaic's margins, that of its first cell, its middle
+    in the buffer, and its hand length.
+    """
+
+    places: np.ndarray
+    corners: np.ndarray
+    middles: np.ndarray
+    lengths: np.ndarray
+
+
+class Hits(NamedTuple):
+    """Pairs of a template and a window of a pass, and float32 [n, d] for the screen."""
+
+    templates: np.ndarray
+    windows: np.ndarray
+    features: np.ndarray
+
+
+@dataclass(frozen=True)
+class Pass:
+    """Levels stacked in one mosaic, the most hits from them, and the margin that a start needs."""
+
+    spec: SearchSpec
+    levels: tuple[Level, ...]
+    most_hits: int
+    threshold: float
+
+    @cached_property
+    def windows(self) -> Windows:
+        """Those that lie within one level. Most pictures never need the later passes'."""
+        last, width = self.spec.window - 1, max(level.columns for level in self.levels)
+        parts, top = [], 0
+        for corner, pitch, rows, columns in self.levels:
+            y, x = np.indices(self.spec.map_sides(rows, columns)).reshape(2, -1)
+            places = (top + y) * self.spec.map_sides(rows, width)[1] + x
+            middles = corner + pitch * (COLUMN_STEP * x + 1j * y + last * (0.5 + 0.5j))
+            lengths = np.full(len(x), abs(pitch) * self.spec.hand_cells)
+            parts.append((places, (top + y) * width + COLUMN_STEP * x, middles, lengths))
+            top += rows
+        return Windows(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @cached_property
+    def _reads(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each template, the flat places that it reads from a window's corner; its code."""
+        order, rows, columns, codes = _views(self.spec.window, self.spec.rotations)
+        height = sum(level.rows for level in self.levels)
+        width = max(level.columns for level in self.levels)
+        places = order[:, :, None] * (height * width) + (rows * width + columns)[:, None]
+        return places.reshape(len(places), -1), codes
+
+    def hits(self, frame: Frame, engine: Engine) -> Hits:
+        """The windows that suit a template best, each seen in that template's frame."""
+        cells, count = mosaic(frame, self.levels), self.most_hits
+        scores, places = margins(cells, engine), self.windows.places
+        windows = _best(scores.max(axis=0).take(places), count, self.spec.hit_threshold)
+        scores = scores.take(places.take(windows), axis=1).ravel()
+        pairs = _best(scores, count, self.spec.hit_threshold)
+        templates, columns = np.divmod(pairs, len(windows))
+        windows, (views, codes) = windows.take(columns), self._reads
+        read = views.take(templates, axis=0)
+        read += self.windows.corners.take(windows)[:, None]
+        parts = cells.take(read), codes.take(templates, axis=0), scores.take(pairs)[:, None]
+        return Hits(templates, windows, np.concatenate(parts, axis=1))
+
+
+@lru_cache(maxsize=16)
+def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[Pass, ...]:
+    """The passes over a buffer of (width, height); `min_hand` is a share of its short side."""
+    width, height = size
+    scale = math.sqrt(width * height)
+    shortest = spec.smallest * scale if min_hand is None else min_hand * min(size)
+    # A thin strip would otherwise need any number of cells; under a pixel each, nothing shows.
+    shortest = max(shortest, 0.02 * scale, spec.hand_cells * CELL) / math.sqrt(spec.scale_step)
+    groups: list[list[Level]] = []
+    length, windows, limit = spec.largest * scale, math.inf, _FIRST_PASS / _GROWTH
+    while length >= shortest:
+        pitch = exact_pitch(length / spec.hand_cells)
+        across, down = (
+            max(1, round((side - 2 * _EDGE * length) / (pitch * step)) + 1)
+            for side, step in zip(size, (COLUMN_STEP, 1), strict=True)
+        )
+        rows, columns = down + spec.window - 1, (across - 1) * COLUMN_STEP + spec.window
+        corner = complex(width - 1 - (columns - 1) * pitch, height - 1 - (rows - 1) * pitch) / 2
+        if length < 2 * min(size):
+            windows += across * down
+            if windows > limit:
+                groups.append([])
+                windows, limit = across * down, limit * _GROWTH
+            groups[-1].append(Level(corner, pitch, rows, columns))
+        length /= spec.scale_step
+    return tuple(
+        Pass(
+            spec,
+            tuple(levels),
+            spec.hits + rank * spec.hits_step,
+            spec.threshold + rank * spec.threshold_step,
+        )
+        for rank, levels in enumerate(groups)
+    )
+
+
+def margins(cells: np.ndarray, engine: Engine) -> np.ndarray:
+    """[templates, positions] for a mosaic."""
+    scores = engine.run("search", cells[None])[0]
+    return scores.reshape(len(scores), -1)
+
+
+def _best(scores: np.ndarray, count: int, floor: float) -> np.ndarray:
+    """The places of the `count` highest scores over `floor`. Ties fall alike everywhere."""
+    over = (scores > floor).nonzero()[0]
+    if len(over) > 4 * count:  # sorting them all would take longer than the screen
+        kept = scores.take(over)
+        over = over.compress(kept >= np.partition(kept, -count)[-count])
+    return over.take(scores.take(over).argsort(kind="stable")[-count:])
+
+
+class _Views(NamedTuple):
+    order: np.ndarray  # [templates, CHANNELS]
+    rows: np.ndarray  # [templates, cells]
+    columns: np.ndarray
+    codes: np.ndarray  # [templates, turns within a quarter], one-hot
+
+
+@lru_cache(maxsize=4)
+def _views(window: int, rotations: int) -> _Views:
+    """How each template turns a disc of a window's cells upright, to the nearest cell and bin."""
+    middle, reach = (window - 1) / 2, np.arange(-1, window + 1)
+    disc = np.add.outer(1j * (reach - middle), reach - middle).ravel()
+    turns = np.arange(rotations)[:, None]
+    places = disc[np.abs(disc) < _DISC * window] * np.exp(2j * np.pi * turns / rotations)
+    places = np.vstack((places, places.conj())).round(6)
+    rows, columns = (
+        (part + middle).round().clip(0, window - 1).astype(int)
+        for part in (places.imag, places.real)
+    )
+    edges = np.arange(ORIENTATIONS) + turns * 2 * ORIENTATIONS // rotations
+    order = np.tile(np.arange(CHANNELS), (2 * rotations, 1))
+    order[:, :ORIENTATIONS] = np.vstack((edges, -edges)) % ORIENTATIONS
+    codes = np.eye(rotations // 4, dtype=np.float32)[np.arange(2 * rotations) % (rotations // 4)]
+    return _Views(order, rows, columns, codes)

@@ -1,0 +1,1 @@
+"""Follows a hand from frame to frame, and captures its best frame."""

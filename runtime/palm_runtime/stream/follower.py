@@ -1,0 +1,54 @@
+"""Moves a shape to where its hand looks as it did in an earlier frame.
+
+The stages know only hands in general, so they correct a small offset by about half. The graph
+`follow` reads how the last stage's descriptors have changed, which pins this hand far closer.
+"""
+
+import numpy as np
+
+from palm_runtime.engine import Engine
+from palm_runtime.images.frame import Frame
+from palm_runtime.locate.cascade import Cascade, Hands, moved, one_hand, shape_of
+from palm_runtime.locate.locator import Fit
+
+MIN_LIKENESS = 0.95  # the cosine between the descriptors then and now
+STEPS = 3
+
+
+class Follower:
+    """Holds no state between calls."""
+
+    def __init__(self, cascade: Cascade, engine: Engine) -> None:
+        self._cascade, self._engine = cascade, engine
+        self._looks = looks = cascade.spec.stages[-1]
+        self._points = [cascade.spec.points.index(name) for look in looks for name in look.points]
+        if any(look.anchors for look in looks):
+            self._points = []
+        # A patch reaches 2.5 cells and a pixel, and half as far again at its corners.
+        self._reach = max(1.5 * (2.5 * look.cell + 2) / look.resolution for look in looks)
+
+    def appearance(self, frame: Frame, fit: Fit) -> np.ndarray:
+        """float32 [d]: what `follow` will look for."""
+        return self._cascade.descriptors(self._near(frame, fit)[0], self._looks)[0]
+
+    def follow(self, frame: Frame, start: Fit, appearance: np.ndarray) -> np.ndarray | None:
+        """The shape near `start` that has this appearance, or None if the hand looks different."""
+        hands, origin = self._near(frame, start)
+        needed = MIN_LIKENESS**2 * float(appearance.dot(appearance))
+        for _ in range(STEPS):
+            seen = self._cascade.descriptors(hands, self._looks)
+            update = self._engine.run("follow", seen - appearance)
+            hands = moved(hands, self._cascade.pose(hands)[:, :1], update)
+            row = seen[0]
+            if float(row.dot(appearance)) ** 2 > needed * float(row.dot(row)):
+                return shape_of(hands) + origin
+        return None
+
+    def _near(self, frame: Frame, fit: Fit) -> tuple[Hands, complex]:
+        """The hand in only the part of the frame that is looked at, and that part's origin."""
+        origin = 0j
+        if self._points:
+            points = fit.shape.tolist()
+            seen = [points[i] for i in self._points]
+            frame, origin = frame.window(seen, self._reach * fit.length)
+        return one_hand(frame, fit.shape - origin, fit.mirrored), origin

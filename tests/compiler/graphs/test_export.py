@@ -1,0 +1,105 @@
+"""The reference against scikit-learn and plain loops, and export against the reference."""
+
+import io
+
+import numpy as np
+import pytest
+
+from palm_compiler.graphs.building import serialise
+from palm_compiler.graphs.export import export_model
+from palm_compiler.model.archive import pack
+from palm_compiler.model.checkpoint import CheckpointError, load_checkpoint, save_checkpoint
+from palm_compiler.model.fitted import KernelMachine, Regressor, Templates
+from palm_compiler.model.reference import evaluate
+from palm_compiler.solvers.svm import linear_svm, rbf_svm, train_linear, train_rbf
+from palm_runtime.archive import unpack
+from palm_runtime.bundle.reader import BUILT_IN
+from palm_runtime.engine import OnnxEngine
+
+BUILT_IN_CHECKPOINT = BUILT_IN.with_suffix(".ckpt")
+
+
+def linear(rng):
+    features = rng.normal(3, 1, (200, 6))
+    svm = train_linear(features, features[:, 0] > 3.3, cost=1)
+    return linear_svm(svm), features, svm.decision_function(features)[:, None]
+
+
+def rbf(rng):
+    features = rng.normal(50, [1, 5, 20], (1500, 3))
+    scaler, svm = train_rbf(features, abs(features[:, 0] - 50) < 0.5, cost=1, gamma=0.4)
+    return (
+        rbf_svm(scaler, svm),
+        features,
+        svm.decision_function(scaler.transform(features))[:, None],
+    )
+
+
+def regressor(rng):
+    weights, bias, features = rng.normal(size=(5, 4)), rng.normal(size=4), rng.normal(size=(3, 5))
+    expected = [[sum(row * column) for column in weights.T] + bias for row in features]
+    return Regressor(weights, bias), features, np.array(expected)
+
+
+def kernel_machine(rng):
+    projection, offset, centres, weights, bias, features = (
+        rng.normal(0, 0.5, shape) for shape in [(5, 2), 2, (3, 2), (5, 4), 4, (6, 5)]
+    )
+    expected = []
+    for z in features @ projection + offset:
+        bumps = [np.exp(-sum((z - centre) ** 2)) for centre in centres]
+        expected.append(bumps @ weights[:3] + z @ weights[3:] + bias)
+    return KernelMachine(projection, offset, centres, weights, bias), features, np.array(expected)
+
+
+def templates(rng):
+    weights, bias = rng.normal(size=(4, 2, 3, 3)), rng.normal(size=4)
+    features, expected = rng.normal(size=(1, 2, 5, 7)), np.empty((1, 4, 3, 3))
+    for t, y, x in np.ndindex(4, 3, 3):
+        window = features[0, :, y : y + 3, 2 * x : 2 * x + 3]
+        expected[0, t, y, x] = (window * weights[t]).sum() + bias[t]
+    return Templates(weights, bias), features, expected
+
+
+@pytest.mark.parametrize("make", [linear, rbf, regressor, kernel_machine, templates])
+def test_reference_and_export_give_the_models_own_output(make):
+    model, features, expected = make(np.random.default_rng(0))
+    np.testing.assert_allclose(evaluate(model, features), expected, atol=1e-9)
+    engine = OnnxEngine(serialise({"model": export_model(model, (features.shape, expected.shape))}))
+    output = engine.run("model", features.astype(np.float32))
+    np.testing.assert_allclose(output, expected, atol=1e-4 * abs(expected).max())
+    assert np.array_equal(output > 0, expected > 0)
+
+
+def test_a_checkpoint_survives_saving(tmp_path):
+    checkpoint = load_checkpoint("default")
+    save_checkpoint(checkpoint, tmp_path / "copy.ckpt")
+    copy = load_checkpoint(tmp_path / "copy.ckpt")
+    assert (copy.spec, copy.recipe) == (checkpoint.spec, checkpoint.recipe)
+    for name, model in checkpoint.models.items():
+        np.testing.assert_equal(vars(copy.models[name]), vars(model))
+    assert BUILT_IN_CHECKPOINT.stat().st_size < 5_000_000
+
+
+def npy(array):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"stage_0/bias.npy": npy(np.array([{}]))}, "pickle"),
+        ({"stage_0/bias.npy": npy(np.zeros(3, np.float32))}, "stage_0"),
+        ({"stage_0/bias.npy": npy(np.array([np.nan], np.float32))}, "finite"),
+        ({"stage_0/bias.npy": b""}, "checkpoint"),
+        ({"back/graph.onnx": b"not a graph"}, "back"),
+        ({"checkpoint.json": b"{}"}, "missing key"),
+    ],
+)
+def test_a_bad_checkpoint_is_a_named_error(tmp_path, changes, words):
+    files = unpack(BUILT_IN_CHECKPOINT.read_bytes(), 1 << 25)
+    (tmp_path / "bad.ckpt").write_bytes(pack(files | changes))
+    with pytest.raises(CheckpointError, match=rf"bad\.ckpt: .*{words}"):
+        load_checkpoint(tmp_path / "bad.ckpt")

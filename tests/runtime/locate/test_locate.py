@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+import palm_runtime
+from palm_compiler.data.drawn import draw_hand
+from palm_compiler.data.metrics import as_complex, valley_error
+from palm_runtime import Frame, PalmFinder, Problem
+from palm_runtime.locate.search import plan
+
+
+def test_the_public_names():
+    errors = {"PalmError", "BundleError", "FrameError", "ImageError", "OptionError"}
+    assert set(palm_runtime.__all__) == {"PalmFinder", "Frame", "Palm", "Problem", *errors}
+
+
+def test_the_built_in_model_finds_drawn_hands(finder):
+    usable = 0
+    for seed in range(40):
+        picture, hand = draw_hand(seed)
+        palm = finder.find(picture)
+        assert palm.found, seed
+        assert valley_error(as_complex(palm.valleys), hand.points) < 0.1, seed
+        usable += palm.usable and palm.side == hand.side
+    assert usable >= 32
+
+
+@pytest.mark.parametrize("small", [150, 230])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_larger_of_two_hands_wins(finder, seed, small):
+    large, hand = draw_hand(seed, (400, 480), length=310, angle=0, centre=200 + 240j)
+    other = draw_hand(seed + 9, (300, 480), length=small, angle=0, centre=150 + 240j)[0]
+    assert finder.find(other).found
+    palm = finder.find(np.hstack((large, other)))
+    assert valley_error(as_complex(palm.valleys), hand.points) < 0.1
+
+
+def test_min_hand_sets_how_far_the_search_goes(finder):
+    picture = draw_hand(1, (1280, 960), length=100, centre=500 + 400j)[0]
+    assert not finder.find(picture).found
+    assert PalmFinder(min_hand=0.08).find(picture).found
+
+
+@pytest.mark.parametrize("size", [(4000, 3000), (30000, 40), (16000, 1000), (9000, 9000)])
+def test_the_search_s_work_does_not_grow_with_the_picture(finder, size):
+    def cells(size):
+        passes = plan(finder.spec.search, size, None)
+        return sum(level.rows * level.columns for part in passes for level in part.levels)
+
+    assert cells(size) < 2 * cells((640, 480))
+
+
+def test_a_doubtful_fit_is_found_but_not_usable(finder):
+    frame = Frame(draw_hand(3, length=330, centre=320 + 240j)[0])
+    fit = finder.locator.find(frame)
+    assert finder.describer.describe(frame, fit).usable
+    doubtful = finder.describer.describe(frame, fit._replace(margin=finder.spec.judge.sure / 2))
+    assert doubtful.found and doubtful.problems == (Problem.UNVERIFIED,)
+
+
+def test_a_finger_like_line_beside_the_hand_makes_no_wrong_roi_usable(finder):
+    errors = []
+    for angle in range(0, 360, 10):
+        picture, hand = draw_hand(3, length=340, angle=angle, centre=320 + 240j, side="left")
+        if (palm := finder.find(picture)).usable:
+            errors.append(valley_error(as_complex(palm.valleys), hand.points))
+    assert len(errors) > 24 and max(errors) < 0.1

@@ -1,0 +1,94 @@
+import cv2
+import numpy as np
+import pytest
+
+from palm_compiler.data.load import load_photos
+from palm_compiler.evaluation.clips import noisy
+from palm_compiler.training.quality import fit_quality
+from palm_runtime import Frame, Problem
+from palm_runtime.palm.quality import QualitySpec, empty_problems, inspect_palm
+
+SPEC = QualitySpec()
+VALLEYS = np.array([220 + 290j, 260 + 150j, 315 + 135j, 380 + 150j])
+PALM = np.s_[150:330, 230:410]
+
+
+def skin(level=150):
+    """A plain picture with creases, whose ROI at VALLEYS is 140 pixels wide."""
+    picture, rng = np.full((480, 640, 3), level, np.uint8), np.random.default_rng(0)
+    for start, end in rng.integers(0, 640, (150, 2, 2)).tolist():
+        cv2.line(picture, start, end, (level * 0.85,) * 3, 2, cv2.LINE_AA)
+    return picture
+
+
+def blurred(picture):
+    return noisy(cv2.GaussianBlur(picture, (0, 0), 5), 2, np.random.default_rng(0))
+
+
+def inset(room, palm):
+    room[PALM] = palm[PALM]
+    return room
+
+
+@pytest.mark.parametrize(
+    ("picture", "valleys", "expected"),
+    [
+        (skin(), VALLEYS, []),
+        (skin(60), VALLEYS, []),
+        (noisy(skin(), 4, np.random.default_rng(0)), VALLEYS, []),
+        (inset(skin(10), skin()), VALLEYS, []),
+        (inset(skin(255), skin()), VALLEYS, []),
+        (inset(blurred(skin()), skin()), VALLEYS, []),
+        (inset(skin(), skin(25)), VALLEYS, ["too_dark"]),
+        (inset(skin(), skin(253)), VALLEYS, ["too_bright"]),
+        (inset(skin(), blurred(skin())), VALLEYS, ["blurred"]),
+        (cv2.GaussianBlur(skin(), (41, 1), 6), VALLEYS, ["blurred"]),
+        (skin(), VALLEYS * 63.9 / 140, ["too_far"]),
+        (skin(), VALLEYS * 64.1 / 140, []),
+        (skin(), (VALLEYS - 320 - 220j) * 2.2 + 320 + 240j, ["too_close"]),
+        (skin(), VALLEYS - 221, ["cut_off"]),
+        (skin(), VALLEYS + 171j, ["cut_off"]),
+        (skin(), VALLEYS + 168j, []),
+        (skin(25), VALLEYS / 3 - 46j, ["cut_off", "too_far", "too_dark"]),
+    ],
+)
+@pytest.mark.parametrize("size", [32, 128, 300])
+def test_problems_are_judged_on_the_palm_at_any_roi_size(picture, valleys, expected, size):
+    seen = inspect_palm(Frame(picture), valleys, SPEC, size=size)
+    assert seen.problems == expected
+    assert seen.roi.shape == (size, size)
+
+
+def test_cut_off_follows_the_chosen_square():
+    frame, valleys = Frame(skin()), VALLEYS + 150j
+    assert inspect_palm(frame, valleys, SPEC).problems == []
+    assert inspect_palm(frame, valleys, SPEC, "paper").problems == [Problem.CUT_OFF]
+
+
+@pytest.mark.parametrize(("level", "more"), [(4, ["too_dark"]), (128, []), (255, ["too_bright"])])
+def test_an_empty_frame_names_bad_light(level, more):
+    picture = np.full((48, 64), level, np.uint8)
+    assert empty_problems(Frame(picture, "grey"), SPEC) == ("no_hand", *more)
+    picture[:, :20] = 128
+    assert empty_problems(Frame(picture, "grey"), SPEC) == ("no_hand",)
+
+
+def test_few_photos_leave_the_default_limits():
+    assert fit_quality([], seed=0) == SPEC
+
+
+def test_fitted_limits_pass_dark_skin_and_refuse_its_spoilt_copies(data):
+    photos = load_photos([data / "train"])
+    dark_skin = [p for p in photos if p.source == "human-palm-images" and p.hand.has_valleys]
+    spec = fit_quality([p for p in photos if p.source != "human-palm-images"], seed=0)
+    assert spec != SPEC
+    changes = {
+        (): lambda image: image,
+        ("too_dark",): lambda image: image // 6,
+        ("blurred",): lambda image: cv2.GaussianBlur(image, (0, 0), 7),
+    }
+    for expected, change in changes.items():
+        seen = [
+            inspect_palm(Frame(change(p.pixels())), p.hand.points[:4], spec) for p in dark_skin[::3]
+        ]
+        assert np.mean([tuple(each.problems) == expected for each in seen]) > 0.93
