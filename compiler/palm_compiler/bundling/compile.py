@@ -22,7 +22,6 @@ from palm_compiler.model.archive import json_bytes, pack
 from palm_compiler.model.fitted import Checkpoint
 from palm_compiler.model.reference import ReferenceEngine
 from palm_runtime.bundle.reader import (
-    FORMAT,
     MANIFEST,
     SUMS,
     Bundle,
@@ -31,6 +30,7 @@ from palm_runtime.bundle.reader import (
     graph_file,
     read_bundle,
 )
+from palm_runtime.bundle.versions import FEATURES, FORMAT
 from palm_runtime.engine import OnnxEngine
 from palm_runtime.errors import PalmError
 from palm_runtime.files import replacing
@@ -55,7 +55,13 @@ def compile_checkpoint(
     models, history = optimise(checkpoint, target, validation, say)
     graphs = serialise(models)
     manifest = Manifest(
-        FORMAT, checkpoint.spec, checkpoint.recipe, checkpoint.data_fingerprint, **asdict(history)
+        FORMAT,
+        FEATURES,
+        checkpoint.spec,
+        checkpoint.recipe,
+        checkpoint.data_fingerprint,
+        metadata=checkpoint.metadata,
+        **asdict(history),
     )
     files = {MANIFEST: json_bytes(asdict(manifest))}
     files |= {graph_file(name): graph for name, graph in graphs.items()}

@@ -4,7 +4,7 @@ import dataclasses
 import io
 import os
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 import onnx
@@ -13,10 +13,11 @@ from google.protobuf.message import DecodeError
 from palm_compiler.model.archive import json_bytes, pack
 from palm_compiler.model.fitted import Checkpoint, Fitted, LinearSvm, RbfSvm
 from palm_compiler.model.reference import evaluate
-from palm_runtime.archive import read_capped, unpack
+from palm_runtime.archive import VersionError, read_capped, unpack
 from palm_runtime.bundle.graph_check import FREE_LENGTHS
 from palm_runtime.bundle.reader import BUILT_IN, read_table
 from palm_runtime.bundle.spec import ModelSpec
+from palm_runtime.bundle.versions import FEATURES, FORMAT, in_current_format
 from palm_runtime.engine import Shape
 from palm_runtime.errors import PalmError
 from palm_runtime.files import write_atomically
@@ -33,11 +34,13 @@ class CheckpointError(PalmError):
 
 @dataclasses.dataclass(frozen=True)
 class _Index:
-    format: Literal[1]
+    format: int
+    features: int
     spec: ModelSpec
     models: dict[str, dict[str, Any]]  # each model's kind and scalar fields
     recipe: dict[str, Any]
     data_fingerprint: str
+    metadata: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: str | os.PathLike[str]) -> None:
@@ -50,16 +53,18 @@ def load_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     path = BUILT_IN.with_suffix(".ckpt") if str(path) == "default" else Path(path)
     try:
         files = unpack(read_capped(path, MAX_BYTES), MAX_BYTES)
-        index: _Index = parse(_Index, read_table(files, _INDEX))
+        index: _Index = parse(_Index, in_current_format(read_table(files, _INDEX), "spec"))
         models = {name: _model(name, index.models[name], files) for name in index.spec.graphs()}
         for name, signature in index.spec.graphs().items():
             _check_model(name, models[name], signature)
+    except VersionError as error:
+        raise CheckpointError(f"{path}: {error}. Upgrade palmedge.") from error
     except (PalmError, ValueError, KeyError, TypeError, EOFError, MemoryError) as error:
         raise CheckpointError(
             f"{path}: not a usable checkpoint: {error}. Give the .ckpt file that "
             "palm-compile build wrote beside a bundle, or 'default'."
         ) from error
-    return Checkpoint(index.spec, models, index.recipe, index.data_fingerprint)
+    return Checkpoint(index.spec, models, index.recipe, index.data_fingerprint, index.metadata)
 
 
 def checkpoint_bytes(checkpoint: Checkpoint) -> bytes:
@@ -76,7 +81,15 @@ def checkpoint_bytes(checkpoint: Checkpoint) -> bytes:
                 files[f"{name}/{field}.npy"] = buffer.getvalue()
             else:
                 models[name][field] = float(value)
-    index = _Index(1, checkpoint.spec, models, checkpoint.recipe, checkpoint.data_fingerprint)
+    index = _Index(
+        FORMAT,
+        FEATURES,
+        checkpoint.spec,
+        models,
+        checkpoint.recipe,
+        checkpoint.data_fingerprint,
+        checkpoint.metadata,
+    )
     return pack({_INDEX: json_bytes(dataclasses.asdict(index)), **files})
 
 

@@ -1,6 +1,6 @@
 """What fitting returns, and all that export and the reference engine know of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -79,3 +79,4 @@ class Checkpoint:
     models: dict[str, Fitted]
     recipe: dict[str, Any]
     data_fingerprint: str
+    metadata: dict[str, Any] = field(default_factory=dict)  # the user's own, copied into bundles

@@ -10,7 +10,9 @@ import numpy as np
 from palm_compiler.data.metrics import as_complex, valley_errors
 from palm_compiler.evaluation.scoring import mean_of
 from palm_compiler.evaluation.table import UNMEASURED, decimal, text_table
+from palm_runtime.archive import DamagedError, VersionError
 from palm_runtime.bundle.reader import Bundle
+from palm_runtime.bundle.versions import FORMAT, version_of
 from palm_runtime.cli import printable
 from palm_runtime.device.report import Bench, Platform, Report, Sighting
 from palm_runtime.errors import OptionError, PalmError
@@ -114,12 +116,18 @@ def read_report(path: Path, bundle: Bundle) -> Report:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise ReportError(f"{path}: over {MAX_BYTES >> 20} MB. Check fewer photos.")
-        report: Report = parse(Report, json.loads(data))
+        table = json.loads(data)
+        if isinstance(table, dict):
+            table = {"format": 1} | table  # format 1 differs only in having no version
+            version_of(table, "format", FORMAT)
+        report: Report = parse(Report, table)
         if not (report.check or report.bench):
             raise OptionError("it has no results")
     except OSError as error:
         raise ReportError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    except (ValueError, RecursionError) as error:
+    except VersionError as error:
+        raise ReportError(f"{path}: {error}. Upgrade palmedge.") from error
+    except (DamagedError, ValueError, RecursionError) as error:
         raise ReportError(f"{path}: not a report ({error}). {advice}") from error
     if report.bundle != bundle.digest:
         raise ReportError(f"{path}: made with another bundle than {bundle.path}. {advice}")

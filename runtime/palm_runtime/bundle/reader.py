@@ -2,8 +2,8 @@
 
 import json
 import os
-import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,16 +11,10 @@ from typing import Any
 from palm_runtime.archive import DamagedError, TooLargeError, VersionError, read_capped, unpack
 from palm_runtime.bundle.graph_check import FREE_LENGTHS, check_graph
 from palm_runtime.bundle.spec import ModelSpec
+from palm_runtime.bundle.versions import in_current_format
 from palm_runtime.errors import BundleError, OptionError
 from palm_runtime.schema import parse
 
-# hashlib loads OpenSSL, which takes megabytes. Python's own `random` avoids it in the same way.
-try:
-    sha256 = import_module("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
-except ImportError:
-    sha256 = import_module("hashlib").sha256
-
-FORMAT = 1
 MAX_BYTES = 32 << 20
 MAX_JSON_BYTES = 256 << 10
 MAX_WEIGHTS = 12 << 20
@@ -31,15 +25,21 @@ BUILT_IN = Path(_MODELS.origin).with_name("default.palm")
 
 @dataclass(frozen=True)
 class Manifest:
-    """`model` is all that a runtime needs; the rest records how the bundle was built."""
+    """The contents of manifest.json. `model` and the graphs define the model.
+
+    `format` is the version that the file was written in; the other fields are always in the
+    current one. `metadata` is the user's own. The rest records how the bundle was built.
+    """
 
     format: int
+    features: int
     model: ModelSpec
     recipe: dict[str, Any]
     data_fingerprint: str
     target: dict[str, Any]
     passes: tuple[dict[str, Any], ...]
     loss: dict[str, Any] | None
+    metadata: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def read_bundle(path: str | os.PathLike[str] | None = None) -> Bundle:
 _ADVICE = {
     DamagedError: "Copy the .palm file again, or rebuild it with palm-compile build.",
     TooLargeError: "Build a smaller bundle.",
-    VersionError: "Upgrade palmedge, or rebuild the bundle with this version.",
+    VersionError: "Upgrade palmedge.",
 }
 
 
@@ -115,12 +115,8 @@ def read_table(files: dict[str, bytes], name: str) -> dict[str, Any]:
 
 
 def _checked_manifest(files: dict[str, bytes]) -> Manifest:
-    table = read_table(files, MANIFEST)
     # The version comes first: a newer format may have changed any of the rest.
-    if table.get("format") != FORMAT:
-        raise VersionError(
-            f"its format is {table.get('format')!r:.20}, and this one reads {FORMAT}"
-        )
+    table = in_current_format(read_table(files, MANIFEST), "model")
     if SUMS not in files:
         raise DamagedError(f"it has no {SUMS}")
     differing = set(checksums(files).splitlines()) ^ set(files[SUMS][: 1 << 16].splitlines())

@@ -4,13 +4,14 @@ import json
 import os
 import platform
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import cv2
 import numpy as np
 
+from palm_runtime.bundle.versions import FORMAT
 from palm_runtime.device.golden import Outcome
 from palm_runtime.engine import OnnxEngine, onnxruntime
 from palm_runtime.errors import OptionError
@@ -108,12 +109,14 @@ class Bench:
 
 @dataclass(frozen=True)
 class Report:
-    """`bundle` is the digest of the bundle that ran."""
+    """`bundle` is the digest of the bundle that ran. `metadata` is the user's own."""
 
     bundle: str
     platform: Platform
     check: Check | None = None
     bench: Bench | None = None
+    format: int = FORMAT
+    metadata: dict[str, Any] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
         write_atomically(path, f"{json.dumps(asdict(self))}\n".encode())

@@ -95,7 +95,7 @@ def npy(array):
         ({"stage_0/bias.npy": npy(np.array([np.nan], np.float32))}, "finite"),
         ({"stage_0/bias.npy": b""}, "checkpoint"),
         ({"back/graph.onnx": b"not a graph"}, "back"),
-        ({"checkpoint.json": b"{}"}, "missing key"),
+        ({"checkpoint.json": b"{}"}, "format"),
     ],
 )
 def test_a_bad_checkpoint_is_a_named_error(tmp_path, changes, words):

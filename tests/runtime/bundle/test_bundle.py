@@ -71,7 +71,7 @@ def narrower_window(table):
 
 
 RESEALED = {
-    "newer": (lambda: with_json(lambda t: t.update(format=2, new=1)), VersionError, "Upgrade"),
+    "newer": (lambda: with_json(lambda t: t.update(format=3, new=1)), VersionError, "newer"),
     "no manifest": (lambda: {MANIFEST: None}, DamagedError, "no manifest.json"),
     "not JSON": (lambda: {MANIFEST: b"{"}, DamagedError, "not valid JSON"),
     "deep JSON": (lambda: {MANIFEST: b"[" * 100_000}, DamagedError, "not valid JSON"),
