@@ -28,7 +28,7 @@ class Picture(NamedTuple):
 def list_pictures(paths: Iterable[Path], skip: Path | None = None) -> list[Picture]:
     """Each file, and the pictures below each folder, less hidden ones and earlier outputs.
 
-    `skip` is the output folder. If it is itself given, only the outputs in it are left out.
+    `skip` is the output folder, which is left out unless it is itself given.
     """
     pictures, taken = [], dict[str, int]()
     for given in paths:
@@ -44,10 +44,14 @@ def list_pictures(paths: Iterable[Path], skip: Path | None = None) -> list[Pictu
     return pictures
 
 
+def is_output(path: Path) -> bool:
+    """Whether the name is one that palm-run gives to what it writes, such as 1.jpg.roi.png."""
+    return path.name.endswith(_OUTPUTS)
+
+
 def _walk(top: Path, skip: Path | None) -> list[Picture]:
     found: list[Picture] = []
     skipped = skip and skip.resolve()
-    outputs = _OUTPUTS if top.resolve() == skipped else ()
 
     def refuse(path: Path, reason: str) -> None:
         found.append(Picture(path, Path(path.name), ImageError(f"{path}: {reason}")))
@@ -60,7 +64,7 @@ def _walk(top: Path, skip: Path | None) -> list[Picture]:
             name for name in folders if name[0] != "." and Path(folder, name).resolve() != skipped
         )
         for path in (Path(folder, name) for name in sorted(files) if name[0] != "."):
-            if path.suffix.lower() in _LISTED and not path.name.endswith(outputs):
+            if path.suffix.lower() in _LISTED and not is_output(path):
                 found.append(Picture(path, path.relative_to(top)))
     if not found:
         refuse(top, f"no pictures in this folder; expected {', '.join(sorted(SUFFIXES))}")

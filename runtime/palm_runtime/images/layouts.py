@@ -55,6 +55,13 @@ def android_planes(
     return Planes(_plane(y, "Y plane", size, strides[0]), "grey", (cr, cb), not full_range)
 
 
+def flag(value: Any, name: str) -> bool:
+    """`value` as a bool. Text is refused, since "false" would count as true."""
+    if isinstance(value, int | np.bool_ | np.integer) and value in (0, 1):
+        return bool(value)
+    raise FrameError(f"{name}: expected True or False, not {value!r:.40}")
+
+
 def _is_plain_bgr(data: Any) -> bool:
     if type(data) is not np.ndarray or data.ndim != 3 or data.dtype.char != "B":
         return False

@@ -1,5 +1,6 @@
 """Reads pictures from files and encoded bytes."""
 
+import copy
 import os
 import stat
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from palm_runtime.errors import FrameError, ImageError
 from palm_runtime.files import write_atomically
 from palm_runtime.images.frame import Frame, scaled
 from palm_runtime.images.headers import JPEG, stored_size
-from palm_runtime.images.layouts import MAX_SIDE
+from palm_runtime.images.layouts import MAX_SIDE, flag
 from palm_runtime.images.planes import Size
 
 Encoded = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -43,10 +44,19 @@ def write_image(path: Path, image: np.ndarray) -> None:
     write_atomically(path, cv2.imencode(path.suffix, image)[1].tobytes())
 
 
-def as_frame(image: Image) -> Frame:
-    """A Frame of a BGR, BGRA or grey array, a file or encoded bytes."""
-    if isinstance(image, Frame):
-        return image
+def as_frame(image: Image, mirrored: bool = False) -> Frame:
+    """A Frame of a BGR, BGRA or grey array, a file or encoded bytes.
+
+    `mirrored` says that the picture shows a mirror image. A Frame that says so itself stays so.
+    """
+    frame = image if isinstance(image, Frame) else _new_frame(image)
+    if mirrored is not False and flag(mirrored, "mirrored"):
+        frame = copy.copy(frame)
+        frame.mirrored = True
+    return frame
+
+
+def _new_frame(image: np.ndarray | Encoded) -> Frame:
     if isinstance(image, np.ndarray):
         channels = image.shape[2] if image.ndim == 3 else 1
         if image.ndim not in (2, 3) or channels not in (1, 3, 4):
