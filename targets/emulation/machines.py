@@ -44,7 +44,7 @@ AARCH64 = System("linux-aarch64", "aarch64", "arm64", "aarch64-linux-gnu")
 # PyPI has no armv7 wheel of onnxruntime, so this system brings its own libraries.
 ARMV7 = System(
     *("linux-armv7", "arm", "armhf", "arm-linux-gnueabihf", "trixie", "3.13"),
-    packages=("python3-onnxruntime", "python3-opencv"),
+    packages=("python3-onnxruntime", "python3-opencv", "python3-pil"),
 )
 
 
