@@ -1,6 +1,7 @@
 """Building and reading the small ONNX graphs that export and the passes exchange."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,35 @@ ML_DOMAIN = "ai.onnx.ml"
 IR_VERSION, OPSET = 8, 13  # until a target sets its own
 
 
+@dataclass(frozen=True)
+class Fragment:
+    """Part of a graph: nodes in the order in which they run, and the weights that they read."""
+
+    nodes: list[NodeProto]
+    weights: dict[str, np.ndarray]
+
+    def __add__(self, later: "Fragment") -> "Fragment":
+        return Fragment(self.nodes + later.nodes, self.weights | later.weights)
+
+
 def node(operator: str, inputs: list[str], output: str, **attributes: Any) -> NodeProto:
     return helper.make_node(operator, inputs, [output], **attributes)
+
+
+def affine(source: str, matrix: np.ndarray, bias: np.ndarray, output: str) -> Fragment:
+    """`source` [n, d] @ matrix [d, k] + bias [k]."""
+    prefix = "" if output == OUTPUT else f"{output}_"
+    nodes = [
+        node("MatMul", [source, f"{prefix}weights"], f"{prefix}product"),
+        node("Add", [f"{prefix}product", f"{prefix}bias"], output),
+    ]
+    return Fragment(nodes, {f"{prefix}weights": matrix, f"{prefix}bias": bias})
 
 
 def make_graph(
     signature: tuple[Shape, Shape], nodes: Iterable[NodeProto], weights: Mapping[str, np.ndarray]
 ) -> ModelProto:
-    """A graph from `features` to `output`. Weights that no node reads, or one computes, go."""
+    """A graph from `features` to `output`. Unused weights are left out."""
     nodes = list(nodes)
     used = {name for node in nodes for name in node.input}
     used -= {name for node in nodes for name in node.output}
@@ -54,6 +76,11 @@ def signature_of(model: ModelProto) -> tuple[Shape, Shape]:
 
 def weights_of(model: ModelProto) -> dict[str, np.ndarray]:
     return {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+
+
+def readers_of(model: ModelProto, tensor: str) -> list[NodeProto]:
+    """The nodes that take `tensor` as an input."""
+    return [node for node in model.graph.node if tensor in node.input]
 
 
 def attributes_of(node: NodeProto) -> dict[str, Any]:

@@ -1,11 +1,28 @@
-"""Fitted models to float32 ONNX graphs. The SVMs keep the operators that skl2onnx gave them."""
+"""Fitted models to float32 ONNX graphs. scikit-learn's SVMs keep skl2onnx's operators."""
 
 import numpy as np
 import onnx
 from onnx import ModelProto, helper
 
-from palm_compiler.graphs.building import ML_DOMAIN, attributes_of, make_graph, node
-from palm_compiler.model.fitted import Checkpoint, Fitted, KernelMachine, Regressor, Templates
+from palm_compiler.graphs.building import (
+    ML_DOMAIN,
+    Fragment,
+    affine,
+    attributes_of,
+    make_graph,
+    node,
+)
+from palm_compiler.graphs.rbf import Expansion, kernels, standardised, svm_margin
+from palm_compiler.model.fitted import (
+    Checkpoint,
+    Fitted,
+    KernelMachine,
+    LinearSvm,
+    RbfSvm,
+    Regressor,
+    SvmAndRegressor,
+    Templates,
+)
 from palm_runtime.engine import INPUT, OUTPUT, Shape
 from palm_runtime.locate.search import COLUMN_STEP
 
@@ -20,48 +37,49 @@ def export(checkpoint: Checkpoint) -> dict[str, ModelProto]:
 
 
 def export_model(model: Fitted, signature: tuple[Shape, Shape]) -> ModelProto:
-    if isinstance(model, Regressor):
-        nodes = [
-            node("MatMul", [INPUT, "weights"], "product"),
-            node("Add", ["product", "bias"], OUTPUT),
-        ]
-    elif isinstance(model, Templates):
-        layout = {"kernel_shape": model.weights.shape[2:], "strides": (1, COLUMN_STEP)}
-        nodes = [node("Conv", [INPUT, "weights", "bias"], OUTPUT, **layout)]
-    elif isinstance(model, KernelMachine):
-        return _kernel_graph(model, signature)
-    else:
-        return _margin_graph(onnx.load_from_string(model.graph), signature)
-    return make_graph(signature, nodes, {"weights": model.weights, "bias": model.bias})
+    """One model's graph. `signature` is the shapes of its input and output."""
+    fragment = _fragment(model)
+    return make_graph(signature, fragment.nodes, fragment.weights)
 
 
-def _kernel_graph(model: KernelMachine, signature: tuple[Shape, Shape]) -> ModelProto:
-    """-|z - c|^2 = 2 z . c - |c|^2 - |z|^2."""
-    nodes = [
-        node("MatMul", [INPUT, "projection"], "projected"),
-        node("Add", ["projected", "offset"], "z"),
-        node("MatMul", ["z", "twice_centres"], "agreement"),
-        node("Add", ["agreement", "centre_norms"], "nearness"),
-        node("Mul", ["z", "z"], "squares"),
-        node("MatMul", ["squares", "ones"], "norm"),
-        node("Sub", ["nearness", "norm"], "exponent"),
-        node("Exp", ["exponent"], "kernel"),
-        node("Concat", ["kernel", "z"], "lifted", axis=1),
-        node("MatMul", ["lifted", "weights"], "product"),
-        node("Add", ["product", "bias"], OUTPUT),
-    ]
-    derived = {
-        "twice_centres": 2 * model.centres.T,
-        "centre_norms": -np.square(model.centres).sum(axis=1),
-        "ones": np.ones((len(model.offset), 1)),
-    }
-    return make_graph(signature, nodes, vars(model) | derived)
+def _fragment(model: Fitted) -> Fragment:
+    match model:
+        case Regressor():
+            return affine(INPUT, model.weights, model.bias, OUTPUT)
+        case Templates():
+            layout = {"kernel_shape": model.weights.shape[2:], "strides": (1, COLUMN_STEP)}
+            conv = node("Conv", [INPUT, "weights", "bias"], OUTPUT, **layout)
+            return Fragment([conv], {"weights": model.weights, "bias": model.bias})
+        case KernelMachine():
+            kernel, names = kernels("z", [model.centres], gamma=1)
+            return (
+                affine(INPUT, model.projection, model.offset, "z")
+                + kernel
+                + _side_by_side([*names, "z"], "lifted")
+                + affine("lifted", model.weights, model.bias, OUTPUT)
+            )
+        case SvmAndRegressor():
+            return (
+                _skl2onnx_margin(model.graph, "margin")
+                + affine(INPUT, model.weights, model.bias, "moves")
+                + _side_by_side(["margin", "moves"], OUTPUT)
+            )
+        case RbfSvm(graph=b""):
+            svm = Expansion(model.support_vectors, model.coefficients, model.bias, model.gamma)
+            scaler = standardised(INPUT, model.mean, 1 / model.scale, "standard")
+            return scaler + svm_margin("standard", svm, OUTPUT)
+        case LinearSvm() | RbfSvm():
+            return _skl2onnx_margin(model.graph, OUTPUT)
 
 
-def _margin_graph(raw: ModelProto, signature: tuple[Shape, Shape]) -> ModelProto:
+def _side_by_side(sources: list[str], output: str) -> Fragment:
+    return Fragment([node("Concat", sources, output, axis=1)], {})
+
+
+def _skl2onnx_margin(graph: bytes, output: str) -> Fragment:
     """skl2onnx's scaler and classifier, without the labels and dictionaries that follow them."""
     nodes, source = [], INPUT
-    for step in raw.graph.node:
+    for step in onnx.load_from_string(graph).graph.node:
         if step.op_type == "Scaler" or step.op_type in MARGIN_COLUMN:
             outputs = ["standard"] if step.op_type == "Scaler" else ["label", "scores"]
             attributes = attributes_of(step)
@@ -70,5 +88,5 @@ def _margin_graph(raw: ModelProto, signature: tuple[Shape, Shape]) -> ModelProto
             )
             source = outputs[-1]
     column = np.array([MARGIN_COLUMN[nodes[-1].op_type]], np.int64)
-    nodes.append(node("Gather", ["scores", "column"], OUTPUT, axis=1))
-    return make_graph(signature, nodes, {"column": column})
+    nodes.append(node("Gather", ["scores", "column"], output, axis=1))
+    return Fragment(nodes, {"column": column})

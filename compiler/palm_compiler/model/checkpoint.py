@@ -112,7 +112,7 @@ def _check_model(name: str, model: Fitted, signature: tuple[Shape, Shape]) -> No
         raise ValueError(f"the weights of {name} are not finite")
     takes, gives = signature
     try:
-        if isinstance(model, LinearSvm | RbfSvm):
+        if isinstance(model, LinearSvm | RbfSvm) and model.graph:
             onnx.checker.check_model(onnx.load_from_string(model.graph))
         output = evaluate(model, np.zeros([length or FREE_LENGTHS[0] for length in takes]))
     except (ValueError, LookupError, DecodeError, onnx.checker.ValidationError) as error:

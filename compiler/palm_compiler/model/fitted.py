@@ -1,4 +1,4 @@
-"""What fitting returns, and all that export and the reference engine know of it."""
+"""The fitted models, as plain arrays. Training returns these, and export reads only these."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -55,7 +55,8 @@ class LinearSvm:
 class RbfSvm:
     """Margins [n, 1] = exp(-gamma |z - support_vectors|^2) @ coefficients + bias.
 
-    z = (features - mean) / scale. `graph` is skl2onnx's raw export of the scaler and the SVM.
+    z = (features - mean) / scale. `graph` is skl2onnx's raw export of scikit-learn's scaler and
+    SVM. It is empty for an SVM from our own solver, which is exported from these arrays.
     """
 
     mean: np.ndarray
@@ -64,11 +65,26 @@ class RbfSvm:
     coefficients: np.ndarray
     gamma: float
     bias: float
+    graph: bytes = b""
+
+
+@dataclass(frozen=True)
+class SvmAndRegressor:
+    """A linear screen [n, 1 + k]: a LinearSvm's margin, then a Regressor's k outputs."""
+
+    svm_weights: np.ndarray
+    svm_bias: float
     graph: bytes
+    weights: np.ndarray
+    bias: np.ndarray
+
+    @classmethod
+    def of(cls, svm: LinearSvm, regressor: Regressor) -> "SvmAndRegressor":
+        return cls(svm.weights, svm.bias, svm.graph, regressor.weights, regressor.bias)
 
 
 Stage = Regressor | KernelMachine
-Fitted = Regressor | KernelMachine | Templates | LinearSvm | RbfSvm
+Fitted = Regressor | KernelMachine | Templates | LinearSvm | RbfSvm | SvmAndRegressor
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from palm_compiler.model.fitted import (
     LinearSvm,
     RbfSvm,
     Regressor,
+    SvmAndRegressor,
     Templates,
 )
 from palm_compiler.progress import batches
@@ -41,6 +42,9 @@ def evaluate(model: Fitted, features: np.ndarray) -> np.ndarray:
             return np.hstack((rbf_kernel(z, model.centres, 1), z)) @ model.weights + model.bias
         case LinearSvm():
             return (features @ model.weights + model.bias)[:, None]
+        case SvmAndRegressor():
+            margins = features @ model.svm_weights + model.svm_bias
+            return np.column_stack((margins, features @ model.weights + model.bias))
         case Templates():
             windows = sliding_window_view(features[0], model.weights.shape[2:], axis=(1, 2))
             windows = windows[:, :, ::COLUMN_STEP]

@@ -7,11 +7,9 @@ objective is minimised over the vectors too. Here each feature's scale is learnt
 import numpy as np
 from scipy.optimize import minimize
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 
 from palm_compiler.model.fitted import RbfSvm
 from palm_compiler.solvers.kernel import unit_kernel
-from palm_compiler.solvers.svm import rbf_svm
 
 # Keeps the coefficients small, so that their sum survives float32 and compression.
 PENALTY = 2e-5
@@ -52,10 +50,8 @@ def fit_sparse_svm(
     best = descend(descend(start, linear, WARM_UP), np.ones_like(linear), iterations)
     vectors, coefficients, stretch, bias = _unpack(best, width)
     size = np.maximum(np.abs(stretch), 1e-6)
-    scaler.scale_ = scaler.scale_ / size
-    return rbf_svm(
-        scaler, as_estimator(vectors * np.sign(stretch), coefficients, float(bias[0]) - level)
-    )
+    vectors, offset = vectors * np.sign(stretch), float(bias[0]) - level
+    return RbfSvm(scaler.mean_, scaler.scale_ / size, vectors, coefficients, 1.0, offset)
 
 
 def objective(
@@ -83,19 +79,6 @@ def objective(
     gradient /= len(points)
     by_coefficient += 2 * PENALTY * coefficients
     return loss / len(points) + PENALTY * float(coefficients @ coefficients), gradient
-
-
-def as_estimator(vectors: np.ndarray, coefficients: np.ndarray, bias: float) -> SVC:
-    """A scikit-learn SVC with this expansion and gamma 1, for skl2onnx to export."""
-    order = np.argsort(coefficients)
-    negatives = int(np.clip((coefficients < 0).sum(), 1, len(order) - 1))
-    # Fitting identical rows makes every one a support vector, so that each array has its size.
-    labels = (np.arange(len(order)) >= negatives).astype(int)
-    svm = SVC(gamma=1.0, class_weight="balanced").fit(np.zeros_like(vectors), labels)
-    svm.support_vectors_ = vectors[order]
-    svm.dual_coef_, svm.intercept_ = coefficients[order][None], np.array([bias])
-    svm._dual_coef_, svm._intercept_ = -svm.dual_coef_, -svm.intercept_  # libsvm's sign
-    return svm
 
 
 def _unpack(parameters: np.ndarray, width: int) -> tuple[np.ndarray, ...]:

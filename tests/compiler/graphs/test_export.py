@@ -9,7 +9,7 @@ from palm_compiler.graphs.building import serialise
 from palm_compiler.graphs.export import export_model
 from palm_compiler.model.archive import pack
 from palm_compiler.model.checkpoint import CheckpointError, load_checkpoint, save_checkpoint
-from palm_compiler.model.fitted import KernelMachine, Regressor, Templates
+from palm_compiler.model.fitted import KernelMachine, RbfSvm, Regressor, SvmAndRegressor, Templates
 from palm_compiler.model.reference import evaluate
 from palm_compiler.solvers.svm import linear_svm, rbf_svm, train_linear, train_rbf
 from palm_runtime.archive import unpack
@@ -33,6 +33,21 @@ def rbf(rng):
         features,
         svm.decision_function(scaler.transform(features))[:, None],
     )
+
+
+def own_rbf(rng):
+    mean, scale, vectors, coefficients = (rng.uniform(1, 2, shape) for shape in [3, 3, (4, 3), 4])
+    features = rng.uniform(2, 5, (9, 3))
+    bumps = [[np.exp(-0.5 * sum((z - v) ** 2)) for v in vectors] for z in (features - mean) / scale]
+    expected = np.array(bumps) @ coefficients[:, None] - 4
+    return RbfSvm(mean, scale, vectors, coefficients, 0.5, -4.0), features, expected
+
+
+def screen(rng):
+    svm, features, margins = linear(rng)
+    moves = Regressor(rng.normal(size=(6, 4)), rng.normal(size=4))
+    expected = np.c_[margins, features @ moves.weights + moves.bias]
+    return SvmAndRegressor.of(svm, moves), features, expected
 
 
 def regressor(rng):
@@ -61,7 +76,9 @@ def templates(rng):
     return Templates(weights, bias), features, expected
 
 
-@pytest.mark.parametrize("make", [linear, rbf, regressor, kernel_machine, templates])
+@pytest.mark.parametrize(
+    "make", [linear, rbf, own_rbf, screen, regressor, kernel_machine, templates]
+)
 def test_reference_and_export_give_the_models_own_output(make):
     model, features, expected = make(np.random.default_rng(0))
     np.testing.assert_allclose(evaluate(model, features), expected, atol=1e-9)

@@ -12,12 +12,13 @@ from palm_compiler.graphs.passes import passes_for
 from palm_compiler.graphs.passes.factor_weights import factor_weights
 from palm_compiler.graphs.passes.fold_scaler import fold_scaler
 from palm_compiler.graphs.passes.lower_svm import lower_svm
+from palm_compiler.graphs.passes.merge_products import merge_products
 from palm_compiler.graphs.passes.quantise_search import quantise_search
 from palm_compiler.graphs.passes.reduce_centres import reduce_centres
 from palm_compiler.graphs.passes.shrink_weights import shrink_weights
 from palm_compiler.graphs.target import load_target
 from palm_compiler.model.checkpoint import load_checkpoint
-from palm_compiler.model.fitted import Regressor, Templates
+from palm_compiler.model.fitted import RbfSvm, Regressor, SvmAndRegressor, Templates
 from palm_compiler.solvers.svm import linear_svm, rbf_svm, train_linear, train_rbf
 from palm_runtime import Frame
 from palm_runtime.bundle.graph_check import check_graph
@@ -91,6 +92,49 @@ def test_folding_the_scaler_saves_a_node(rbf):
     folded = fold_scaler(lowered)
     assert len(folded.graph.node) == len(lowered.graph.node) - 1
     assert gap(lowered, folded, patches(1, 500)[0]) < 1e-5
+
+
+def test_a_linear_screen_becomes_one_product():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(100, 5))
+    svm = linear_svm(train_linear(features, features[:, 0] > 0.5, cost=1))
+    screen = SvmAndRegressor.of(svm, Regressor(rng.normal(size=(5, 4)), rng.normal(size=4)))
+    model = export_model(screen, ((None, 5), (None, 5)))
+    merged = merge_products(lower_svm(model))
+    assert "LinearClassifier" in operators_of(model) and operators_of(merged) == ["MatMul", "Add"]
+    assert gap(model, merged, features) < 1e-6
+
+
+def renamed(model):
+    """A copy whose inner tensors have names that mean nothing."""
+    copy, names = onnx.load_from_string(model.SerializeToString()), {}
+
+    def rename(name):
+        return name if name in ("features", "output") else names.setdefault(name, f"t{len(names)}")
+
+    for step in copy.graph.node:
+        step.input[:], step.output[:] = (
+            map(rename, list(step.input)),
+            map(rename, list(step.output)),
+        )
+    for tensor in copy.graph.initializer:
+        tensor.name = rename(tensor.name)
+    return copy
+
+
+def test_passes_do_the_same_whatever_the_tensors_are_called():
+    for name, model in export(load_checkpoint("default")).items():
+        for step in passes_for(load_target()):
+            anonymous, model = step.run(renamed(model)), step.run(model)
+            assert operators_of(anonymous) == operators_of(model), (name, step.name)
+
+
+def test_the_largest_svm_is_within_the_formats_limits():
+    rng = np.random.default_rng(0)
+    svm = RbfSvm(np.zeros(5), np.ones(5), rng.normal(size=(3000, 5)), rng.normal(size=3000), 1, 0)
+    model = export_model(svm, SVM)
+    check_graph(model.SerializeToString(), SVM)
+    assert gap(model, fold_scaler(model), rng.normal(size=(9, 5))) < 1e-5
 
 
 def test_a_reduced_svm_decides_as_the_full_one(rbf):

@@ -1,11 +1,10 @@
 import numpy as np
 import onnxruntime
-import pytest
 from scipy.optimize import approx_fprime
 
 from palm_compiler.graphs.export import export_model
-from palm_compiler.model.reference import evaluate, rbf_kernel
-from palm_compiler.solvers.sparse_svm import as_estimator, fit_sparse_svm, objective
+from palm_compiler.model.reference import evaluate
+from palm_compiler.solvers.sparse_svm import fit_sparse_svm, objective
 
 
 def test_the_gradient_is_that_of_the_objective():
@@ -29,12 +28,3 @@ def test_a_few_vectors_learn_a_ring_among_noise_and_export_exactly():
     feed = {"features": features[3000:].astype(np.float32)}
     exported = onnxruntime.InferenceSession(graph).run(None, feed)[0]
     np.testing.assert_allclose(exported, margins, atol=1e-4 * np.abs(margins).max())
-
-
-@pytest.mark.parametrize("coefficients", [[1.5, -2, 0.3, 0.1, 4], [1, 2, 3], [-1, -2]])
-def test_scikit_learn_evaluates_the_estimator_as_given(coefficients):
-    random = np.random.default_rng(2)
-    vectors, points = random.normal(size=(len(coefficients), 2)), random.normal(size=(20, 2))
-    svm = as_estimator(vectors, np.array(coefficients, float), 0.25)
-    expected = rbf_kernel(points, vectors, 1) @ coefficients + 0.25
-    np.testing.assert_allclose(svm.decision_function(points), expected)

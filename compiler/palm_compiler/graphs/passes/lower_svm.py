@@ -6,90 +6,48 @@ Reduced onnxruntime builds and accelerators lack that domain, and its SVMClassif
 import numpy as np
 from onnx import ModelProto, NodeProto
 
-from palm_compiler.graphs.building import attributes_of, node, rewrite
+from palm_compiler.graphs.building import (
+    ML_DOMAIN,
+    Fragment,
+    affine,
+    attributes_of,
+    readers_of,
+    rewrite,
+)
 from palm_compiler.graphs.export import MARGIN_COLUMN
-from palm_runtime.engine import OUTPUT
-
-Lowered = tuple[list[NodeProto], dict[str, np.ndarray]]
-
-# Centres are taken a block at a time, so that their kernel values stay in the cache.
-BLOCK, MAX_BLOCKS = 128, 12
+from palm_compiler.graphs.rbf import Expansion, standardised, svm_margin
 
 
 def lower_svm(model: ModelProto) -> ModelProto:
-    if not any(step.op_type in _LOWERINGS for step in model.graph.node):
+    """Lowers each Scaler, and each classifier together with the Gather that picks its margin."""
+    if not any(step.domain == ML_DOMAIN for step in model.graph.node):
         return model
-    nodes: list[NodeProto] = []
-    weights: dict[str, np.ndarray] = {}
-    for step in model.graph.node[:-1]:  # the last picks the margin's column: it is not needed
-        more_nodes, more_weights = _LOWERINGS[step.op_type](step)
-        nodes += more_nodes
-        weights |= more_weights
-    return rewrite(model, nodes, weights)
+    lowered, replaced = Fragment([], {}), []
+    for step in model.graph.node:
+        if step.op_type == "Scaler":
+            mean, gain = (np.array(attributes_of(step)[key]) for key in ("offset", "scale"))
+            lowered += standardised(step.input[0], mean, gain, step.output[0])
+        elif step.op_type in MARGIN_COLUMN:
+            (gather,) = readers_of(model, step.output[1])
+            lowered += _margin(step, gather.output[0])
+            replaced.append(gather)
+        elif step not in replaced:
+            lowered += Fragment([step], {})
+    return rewrite(model, lowered.nodes, lowered.weights)
 
 
-def expansion_of(step: NodeProto) -> tuple[np.ndarray, np.ndarray, float, float]:
-    """The centres [m, d], coefficients [m], bias and gamma of an SVMClassifier's margin."""
-    svm = attributes_of(step)
+def expansion_of(classifier: NodeProto) -> Expansion:
+    """The margin of an SVMClassifier with an RBF kernel."""
+    svm = attributes_of(classifier)
     coefficients = -np.array(svm["coefficients"])  # libsvm's decision is for the first class
     centres = np.reshape(svm["support_vectors"], (len(coefficients), -1))
-    return centres, coefficients, -svm["rho"][0], svm["kernel_params"][0]
+    return Expansion(centres, coefficients, -svm["rho"][0], svm["kernel_params"][0])
 
 
-def _scaler(step: NodeProto) -> Lowered:
-    scaler = attributes_of(step)
-    nodes = [
-        node("Sub", [step.input[0], "mean"], "centred"),
-        node("Mul", ["centred", "gain"], step.output[0]),
-    ]
-    return nodes, {"mean": np.array(scaler["offset"]), "gain": np.array(scaler["scale"])}
-
-
-def _linear(step: NodeProto) -> Lowered:
-    svm, column = attributes_of(step), [MARGIN_COLUMN[step.op_type]]
-    nodes = [
-        node("MatMul", [step.input[0], "weights"], "product"),
-        node("Add", ["product", "bias"], OUTPUT),
-    ]
+def _margin(classifier: NodeProto, output: str) -> Fragment:
+    source = classifier.input[0]
+    if classifier.op_type == "SVMClassifier":
+        return svm_margin(source, expansion_of(classifier), output)
+    svm, column = attributes_of(classifier), [MARGIN_COLUMN[classifier.op_type]]
     weights = np.reshape(svm["coefficients"], (2, -1))[column].T
-    return nodes, {"weights": weights, "bias": np.array(svm["intercepts"])[column]}
-
-
-def _rbf(step: NodeProto) -> Lowered:
-    """-gamma |z - s|^2 = [z, |z|^2, 1] . gamma [2s, -1, -|s|^2], which is one matrix product."""
-    centres, coefficients, bias, gamma = expansion_of(step)
-    source = step.input[0]
-    nodes = [
-        node("Mul", [source, source], "squares"),
-        node("MatMul", ["squares", "metric"], "norm"),
-        node("Add", ["norm", "one"], "norm_and_one"),
-        node("Concat", [source, "norm_and_one"], "lifted", axis=1),
-    ]
-    weights = {
-        "metric": np.tile([1.0, 0.0], (centres.shape[1], 1)),
-        "one": np.array([0.0, 1.0]),
-        "bias": np.array([bias]),
-    }
-    lifted = gamma * np.vstack([2 * centres.T, -np.ones(len(centres)), -(centres**2).sum(axis=1)])
-    blocks = np.array_split(_mixed(coefficients), min(-(-len(centres) // BLOCK), MAX_BLOCKS))
-    sums = ["bias", *(f"sum_{i}" for i in range(len(blocks) - 1)), OUTPUT]
-    for i, block in enumerate(blocks):
-        weights[f"centres_{i}"] = lifted[:, block]
-        weights[f"coefficients_{i}"] = coefficients[block, None]
-        nodes += [
-            node("MatMul", ["lifted", f"centres_{i}"], f"exponent_{i}"),
-            node("Exp", [f"exponent_{i}"], f"kernel_{i}"),
-            node("MatMul", [f"kernel_{i}", f"coefficients_{i}"], f"product_{i}"),
-            node("Add", [f"product_{i}", sums[i]], sums[i + 1]),
-        ]
-    return nodes, weights
-
-
-def _mixed(coefficients: np.ndarray) -> np.ndarray:
-    """An order that keeps float32's partial sums small. libsvm's has one class, then the other."""
-    positive = coefficients > 0
-    gained, lost = np.cumsum(coefficients * positive), -np.cumsum(coefficients * ~positive)
-    return np.argsort(np.where(positive, gained, lost), kind="stable")
-
-
-_LOWERINGS = {"Scaler": _scaler, "LinearClassifier": _linear, "SVMClassifier": _rbf}
+    return affine(source, weights, np.array(svm["intercepts"])[column], output)

@@ -44,4 +44,5 @@ def quantise_search(model: ModelProto, enabled: bool) -> ModelProto:
 
 
 def _coded(name: str) -> list[str]:
+    """An integer tensor with its scale and zero point, as ONNX's operators take them."""
     return [name, f"{name}_scale", f"{name}_zero"]

@@ -20,6 +20,7 @@ MIN_SAVING = 8  # an SVM that is nearly small enough keeps its exact centres
 
 
 def reduce_centres(model: ModelProto, centres: int) -> ModelProto:
+    """Only scikit-learn's SVMs are reduced: our own solver's have the size that the recipe set."""
     if not centres or operators_of(model)[:2] != ["Scaler", "SVMClassifier"]:
         return model
     vectors, coefficients, bias, gamma = expansion_of(model.graph.node[1])
@@ -33,6 +34,6 @@ def reduce_centres(model: ModelProto, centres: int) -> ModelProto:
     near, head, tail = vectors[random.integers(len(vectors), size=(3, SAMPLES))]
     points = (near + SCATTER * random.random((SAMPLES, 1)) * (head - tail)) * scale + mean
     with threadpool_limits(1):  # the order of a sum must not depend on the number of threads
-        margins = evaluate(RbfSvm(mean, scale, vectors, coefficients, gamma, bias, b""), points)
+        margins = evaluate(RbfSvm(mean, scale, vectors, coefficients, gamma, bias), points)
         small = fit_sparse_svm(points, margins[:, 0] > 0, centres, ITERATIONS, seed=0)
     return export_model(small, signature_of(model))

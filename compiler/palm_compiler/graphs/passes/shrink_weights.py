@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto
 
-from palm_compiler.graphs.building import node, rewrite, weights_of
+from palm_compiler.graphs.building import node, operators_of, readers_of, rewrite, weights_of
 from palm_runtime.engine import INPUT
 
 # Smaller tensors would save little for the precision that they lose.
@@ -23,15 +23,15 @@ _OUTPUT_AXIS = {"MatMul": 1, "Conv": 0}
 
 
 def shrink_weights(model: ModelProto, precision: str) -> ModelProto:
+    """`precision` is the narrowest type that a matrix may be stored in."""
     weights = weights_of(model)
-    # A lowered RBF SVM's margin is the difference of large terms, and its weights are few.
-    if precision == "float32" or "metric" in weights:
+    if precision == "float32" or _is_rbf_svm(model):
         return model
     expansions: list[NodeProto] = []
     stored: dict[str, np.ndarray] = {}
 
     def store(name: str, values: np.ndarray, axis: int, kind: str) -> None:
-        """With one scale for each output."""
+        """Replace the weights `name` by values of type `kind` and a scale along `axis`."""
         others = tuple(other for other in range(values.ndim) if other != axis)
         scale = np.abs(values).max(axis=others, keepdims=True) / LARGEST[kind]
         scale[scale == 0] = 1
@@ -66,8 +66,20 @@ def shrink_weights(model: ModelProto, precision: str) -> ModelProto:
     return rewrite(model, [*expansions, *model.graph.node], stored) if stored else model
 
 
+def _is_rbf_svm(model: ModelProto) -> bool:
+    """A kernel on the features themselves, not on a projection of them.
+
+    Such a margin is the difference of large terms, and its weights are few, so it stays float32.
+    """
+    projected = any(step.op_type == "MatMul" for step in readers_of(model, INPUT))
+    return "Exp" in operators_of(model) and not projected
+
+
 def heavy_rows(matrix: np.ndarray) -> np.ndarray:
-    """bool [rows]: those for the shape, which follow each stage's SIFT rows."""
+    """bool [rows]: the runs of rows that are far larger than the rest.
+
+    They multiply the shape's coordinates, which are much smaller than the SIFT values before them.
+    """
     sizes = np.linalg.norm(matrix, axis=1)
     heavy = sizes > HEAVY * np.median(sizes)
     for first, second in pairwise(np.flatnonzero(heavy)):
