@@ -3,10 +3,16 @@
 from palm_runtime.errors import BundleError, FrameError, ImageError, OptionError, PalmError
 from palm_runtime.finder import PalmFinder
 from palm_runtime.images.frame import Frame
+from palm_runtime.palm.draw import draw_palm
 from palm_runtime.result import Palm, Problem
+from palm_runtime.stream.capture import Capture
+from palm_runtime.stream.tracker import Tracker
+
+__version__ = "0.2.0"
 
 __all__ = [
     "BundleError",
+    "Capture",
     "Frame",
     "FrameError",
     "ImageError",
@@ -15,4 +21,7 @@ __all__ = [
     "PalmError",
     "PalmFinder",
     "Problem",
+    "Tracker",
+    "__version__",
+    "draw_palm",
 ]

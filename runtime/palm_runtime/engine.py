@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from typing import Protocol
+from functools import lru_cache
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -54,6 +55,10 @@ class OnnxEngine:
             session = self._sessions.setdefault(name, self._load(name))
         return session.run(_OUTPUTS, {INPUT: features})[0]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Sessions do not pickle, so the other process opens its own."""
+        return _unpickled, (tuple(self._graphs.items()), self.threads, tuple(self.providers))
+
     def _load(self, name: str) -> onnxruntime.InferenceSession:
         graph = self._graphs[name]
         options = onnxruntime.SessionOptions()
@@ -75,6 +80,14 @@ class OnnxEngine:
             if provider not in session.get_providers():
                 raise OptionError(f"providers: {provider} did not start; install its libraries")
         return session
+
+
+@lru_cache(maxsize=2)
+def _unpickled(
+    graphs: tuple[tuple[str, bytes], ...], threads: int, providers: tuple[str, ...]
+) -> OnnxEngine:
+    """Cached, because a pool sends the finder again with every task."""
+    return OnnxEngine(dict(graphs), threads, providers)
 
 
 def _available(providers: Sequence[str] | None) -> list[str]:

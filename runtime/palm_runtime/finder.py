@@ -1,7 +1,7 @@
 """The public entry point: a picture in, a Palm out."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,17 +13,20 @@ from palm_runtime.engine import Engine, OnnxEngine
 from palm_runtime.images.reading import Image, as_frame
 from palm_runtime.locate.locator import Locator
 from palm_runtime.palm.roi import Geometry
-from palm_runtime.result import Palm
+from palm_runtime.result import Palm, Problem
 from palm_runtime.schema import Range, parse
 from palm_runtime.stream.capture import Capture
 from palm_runtime.stream.tracker import Tracker
 
 
 class PalmFinder:
-    """Finds the palm in pictures. One finder can be shared between threads.
+    """Finds the palm in pictures. Threads can share a finder, and it pickles for processes.
 
-    `bundle` is a .palm file, or None for the built-in one. `min_hand` is the shortest hand to
-    search for, from wrist to fingertip, as a share of the picture's short side.
+    `bundle` is a .palm file, or None for the built-in one. `threads` and `providers` are
+    onnxruntime's. The ROI is `roi_size` pixels a side, and BGR if `roi_colour` is set. `min_hand`
+    is the shortest hand to search for, from wrist to fingertip, as a share of the picture's short
+    side. Problems in `ignore` leave a result usable, and `limits` replaces some of the bundle's
+    limits on distance and light. docs/api.md lists their names.
     """
 
     def __init__(
@@ -34,11 +37,22 @@ class PalmFinder:
         providers: Sequence[str] | None = None,
         roi_size: int = 128,
         roi_geometry: Geometry | None = None,
+        roi_colour: bool = False,
         min_hand: float | None = None,
+        ignore: Iterable[Problem | str] = (),
+        limits: Mapping[str, float] | None = None,
     ) -> None:
         loaded = read_bundle(bundle)
-        engine = OnnxEngine(loaded.graphs, threads, providers)
-        self._start(loaded.spec, engine, roi_size, roi_geometry, min_hand)
+        self._start(
+            loaded.spec,
+            OnnxEngine(loaded.graphs, threads, providers),
+            min_hand,
+            roi_size=roi_size,
+            roi_geometry=roi_geometry,
+            roi_colour=roi_colour,
+            ignore=ignore,
+            limits=limits,
+        )
 
     @classmethod
     def from_engine(cls, spec: ModelSpec, engine: Engine, **options: Any) -> "PalmFinder":
@@ -48,30 +62,39 @@ class PalmFinder:
         return finder
 
     def _start(
-        self,
-        spec: ModelSpec,
-        engine: Engine,
-        roi_size: int = 128,
-        roi_geometry: Geometry | None = None,
-        min_hand: float | None = None,
+        self, spec: ModelSpec, engine: Engine, min_hand: float | None = None, **options: Any
     ) -> None:
         self.spec, self.engine = spec, engine
-        self.describer = Describer(spec, engine, roi_size, roi_geometry)
+        self.describer = Describer(spec, engine, **options)
         min_hand = parse(Annotated[float, Range(0.03, 1)] | None, min_hand, "min_hand")
         self.locator = Locator(spec, engine, min_hand)
 
-    def find(self, image: Image, mask: bool = False) -> Palm:
-        """`image` is a BGR or grey uint8 array, a path, encoded bytes or a Frame."""
+    @property
+    def gives_masks(self) -> bool:
+        """Whether the bundle can serve `mask=True`."""
+        return self.spec.gives_masks
+
+    def find(self, image: Image, mask: bool = False, *, mirrored: bool = False) -> Palm:
+        """The largest open hand in a picture, with its mask if `mask` is set.
+
+        `image` is a BGR or grey uint8 array, a path, encoded bytes, an open binary file, a Pillow
+        image or a Frame. `mirrored` says that it is a mirror image, as many selfies are.
+        """
         frame = as_frame(image)
         return self.describer.describe(frame, self.locator.find(frame), mask)
+
+    def find_all(self, image: Image, mask: bool = False, *, mirrored: bool = False) -> list[Palm]:
+        """Every open hand in a picture, largest first, and at most eight. It may be empty."""
+        frame = as_frame(image)
+        return [self.describer.describe(frame, fit, mask) for fit in self.locator.find_all(frame)]
 
     def tracker(self) -> Tracker:
         """For one stream: quicker and steadier than `find` on each frame."""
         return Tracker(self.locator, self.describer)
 
-    def capture(self) -> Capture:
-        """For one stream: waits for the sharpest steady, usable frame."""
-        return Capture(self.tracker())
+    def capture(self, **options: Any) -> Capture:
+        """For one stream: waits for the best steady, usable frame. The options are `Capture`'s."""
+        return Capture(self.tracker(), **options)
 
     def segment(self, image: Image) -> np.ndarray:
         """uint8, 0 or 255: what looks like a hand by colour and texture alone, open or not."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,6 +16,8 @@ class Problem(StrEnum):
     CUT_OFF = "cut_off"
     TOO_FAR = "too_far"
     TOO_CLOSE = "too_close"
+    TILTED = "tilted"
+    COVERED = "covered"
     BLURRED = "blurred"
     TOO_DARK = "too_dark"
     TOO_BRIGHT = "too_bright"
@@ -34,6 +36,8 @@ _HINTS = {
     Problem.CUT_OFF: "Move your palm to the middle of the picture.",
     Problem.TOO_FAR: "Bring your hand closer.",
     Problem.TOO_CLOSE: "Move your hand further away.",
+    Problem.TILTED: "Face your palm straight at the camera.",
+    Problem.COVERED: "Show your bare palm, in even light.",
     Problem.BLURRED: "Hold still, and let the camera focus.",
     Problem.TOO_DARK: "Find more light.",
     Problem.TOO_BRIGHT: "Move out of the direct light.",
@@ -51,10 +55,13 @@ class Palm:
     problems: tuple[Problem, ...]
     score: float = 0.0
     valleys: np.ndarray | None = None  # float32 [4, 2]: A (thumb-index) to D (ring-little)
-    roi: np.ndarray | None = None  # uint8 [size, size], grey, fingers up
+    roi: np.ndarray | None = None  # uint8 [size, size], or [size, size, 3] as BGR; fingers up
     roi_corners: np.ndarray | None = None  # float32 [4, 2], clockwise from the ROI's top left
     side: Literal["left", "right"] | None = None
     mask: np.ndarray | None = None  # uint8 [height, width], 0 or 255
+    quality: float = 0.0  # 0 to 1: how well the ROI should match a clean one of this palm
+    ignored: tuple[Problem, ...] = ()  # problems that the finder was told to ignore
+    hand_id: int | None = None  # in a stream, the same for as long as one hand is followed
 
     @property
     def found(self) -> bool:
@@ -65,6 +72,26 @@ class Palm:
     def usable(self) -> bool:
         """Found, with no problem: fit to hand to a matcher."""
         return self.found and not self.problems
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the ROI and the mask, ready for `json.dumps`."""
+        return {
+            "found": self.found,
+            "usable": self.usable,
+            "problems": [problem.value for problem in self.problems],
+            "ignored": [problem.value for problem in self.ignored],
+            "side": self.side,
+            "score": round(float(self.score), 4),
+            "quality": round(float(self.quality), 4),
+            "valleys": _listed(self.valleys),
+            "roi_corners": _listed(self.roi_corners),
+            "hand_id": self.hand_id,
+        }
+
+
+def _listed(points: np.ndarray | None) -> list[list[float]] | None:
+    """To a hundredth of a pixel."""
+    return None if points is None else points.astype(float).round(2).tolist()
 
 
 def summary(palm: Palm) -> str:

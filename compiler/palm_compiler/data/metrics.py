@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from palm_compiler.data.photo import POINTS, Hand
-from palm_runtime.locate.cascade import looks_mirrored
+from palm_runtime.locate.pose import looks_mirrored
 
 # A hand is located if its error is under this share of |AD|.
 LOCATED = 0.1

@@ -14,7 +14,7 @@ from palm_compiler.solvers.kernel import KernelRecipe, Targets, fit_kernel, outp
 from palm_compiler.training.scenes import Scene, truth
 from palm_compiler.training.shapes import pose_weights
 from palm_runtime.errors import OptionError
-from palm_runtime.locate.cascade import Cascade, CascadeSpec, Hands, Looks, moved
+from palm_runtime.locate.cascade import Cascade, CascadeSpec, Hands, StagePatches, moved
 from palm_runtime.schema import Range, suggest
 
 _BATCH = 32
@@ -32,7 +32,7 @@ class StageRecipe:
     and half of that in place.
     """
 
-    looks: Looks
+    looks: StagePatches
     kernel: KernelRecipe | None = None
     ridge: Annotated[float, Range(0, 1e9)] = 20_000.0
     restart: Annotated[float, Range(0, 1)] = 0.0
@@ -85,7 +85,7 @@ def fit_cascade(
         if stage.restart:
             rows = rng.random(len(samples)) < stage.restart
             hands.shapes[rows] = perturbed(hands.shapes, pose, stage.spread, rng)[rows]
-        features, axes = all_features(cascade, hands, stage.looks, f"stage {i}")
+        features, axes = all_features(cascade, hands, i, f"stage {i}")
         wanted = ((target.shapes - hands.shapes) / axes).view(np.float32)
         start = prior[i] if prior else None
         if isinstance(start, KernelMachine) or (start is None and stage.kernel):
@@ -105,14 +105,16 @@ def predict(stage: Stage, features: np.ndarray) -> np.ndarray:
 
 
 def all_features(
-    cascade: Cascade, hands: Hands, looks: Looks, what: str
+    cascade: Cascade, hands: Hands, stage: int, what: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """`Cascade.features` for any number of hands."""
     count = len(hands.shapes)
-    features = np.empty((count, cascade.spec.feature_length(looks)), np.float32)
+    features = np.empty(
+        (count, cascade.spec.feature_length(cascade.spec.stages[stage])), np.float32
+    )
     axes = np.empty((count, 1), np.complex64)
     for rows in progress(batches(count, _BATCH), what):
-        features[rows], axes[rows] = cascade.features(hands.take(rows), looks)
+        features[rows], axes[rows] = cascade.features(hands.take(rows), stage)
     return features, axes
 
 

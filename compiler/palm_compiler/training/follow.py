@@ -22,8 +22,8 @@ def fit_follow(scenes: Sequence[Scene], cascade: Cascade, rng: np.random.Generat
     pose, length = cascade.pose(hands), descriptor_length(looks)
     wobble = pose[:, :1] * (rng.normal(0, _WOBBLE, (*hands.shapes.shape, 2)) @ [1, 1j])
     shapes = (perturbed(hands.shapes, pose, _SPREAD, rng) + wobble).astype(np.complex64)
-    changes, axes = all_features(cascade, hands._replace(shapes=shapes), looks, "follow")
-    before = all_features(cascade, truth(scenes), looks, "follow")[0]
+    changes, axes = all_features(cascade, hands._replace(shapes=shapes), -1, "follow")
+    before = all_features(cascade, truth(scenes), -1, "follow")[0]
     changes -= np.tile(before, (_OFFSETS, 1))
     wanted = ((hands.shapes - shapes) / axes).view(np.float32)
     fitted = weighted_ridge(

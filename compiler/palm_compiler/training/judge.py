@@ -9,16 +9,16 @@ import numpy as np
 from palm_compiler.data.errors import DataError
 from palm_compiler.data.metrics import valley_error
 from palm_compiler.data.photo import Hand
-from palm_compiler.model.fitted import Fitted, KernelMachine, LinearSvm, Stage
+from palm_compiler.model.fitted import Fitted, KernelMachine, Stage
 from palm_compiler.progress import batches, progress
 from palm_compiler.solvers.kernel import KernelRecipe, Targets, fit_kernel, outputs
-from palm_compiler.solvers.svm import linear_svm, train_linear
 from palm_compiler.training.cascade import perturbed, predict, rough_shapes
+from palm_compiler.training.posture import fit_posture
 from palm_compiler.training.scenes import Scene, truth
 from palm_compiler.training.search import lenient
 from palm_runtime.engine import Engine
 from palm_runtime.images.frame import Frame
-from palm_runtime.locate.cascade import Cascade, Hands, moved
+from palm_runtime.locate.cascade import Cascade, Hands
 from palm_runtime.locate.judge import JudgeSpec
 from palm_runtime.locate.locator import start_hands
 from palm_runtime.locate.screen import propose
@@ -30,7 +30,6 @@ _RIGHT, _WRONG = 0.065, 0.1
 _STRAY = 0.3  # how far off the hand a stray start lies, in scale and radians
 _AGAIN = 0.3  # the share of the search's starts that descend twice, as doubtful fits do
 _GATE = KernelRecipe(24, 48, epochs=8, noise=0.4, decay=2e-3)
-_FEWEST = 10  # examples of each class that an SVM needs
 
 
 @dataclass(frozen=True)
@@ -118,7 +117,10 @@ def fit_judge(
     # A closed back is often fitted as the other hand's palm, and must be known as a back even so.
     plausible = [i for i, hand in enumerate(hands) if hand and (right[i] or margins[i] > -0.7)]
     rows = rng.permutation(plausible)[: recipe.scenes]
-    models = _fit_posture(features[rows], [hand for i in rows if (hand := hands[i])], recipe)
+    levels = recipe.back_strictness, recipe.together_strictness
+    models = fit_posture(
+        features[rows], [hand for i in rows if (hand := hands[i])], recipe.cost, levels
+    )
     first = features[:, : cascade.spec.feature_length(cascade.spec.stages[0])]
     models["gate"] = _fit_gate(first, right, np.isinf(errors), recipe.gate_recall, rng)
     spec = JudgeSpec(recipe.sure, "back" in models, "together" in models)
@@ -129,16 +131,13 @@ def _descend(
     hands: Hands, cascade: Cascade, stages: Sequence[Stage]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The joined features of the stages, as float16 to save memory, and the fitted shapes."""
-    looks = cascade.spec.stages
+    looks, named = cascade.spec.stages, dict(zip(cascade.spec.graphs(), stages, strict=True))
     judged = np.empty((len(hands.shapes), sum(map(cascade.spec.feature_length, looks))), np.float16)
     shapes = np.empty_like(hands.shapes)
     for rows in progress(batches(len(shapes), 32), "fits"):
-        some, parts = hands.take(rows), []
-        for stage, own in zip(stages, looks, strict=True):
-            features, axes = cascade.features(some, own)
-            some = moved(some, axes, predict(stage, features))
-            parts.append(features)
-        judged[rows], shapes[rows] = np.hstack(parts), some.shapes
+        descent = cascade.descend(hands.take(rows), lambda name, x: predict(named[name], x))
+        assert descent
+        judged[rows], shapes[rows] = descent.features, descent.hands.shapes
     return judged, shapes
 
 
@@ -152,35 +151,3 @@ def _fit_gate(
     gate = fit_kernel(features, Targets(right, worth=right | astray), _GATE, rng)
     level = np.quantile(outputs(gate, features[right])[:, 0], 1 - recall)
     return replace(gate, bias=gate.bias - np.float32(level))
-
-
-def _fit_posture(features: np.ndarray, hands: list[Hand], recipe: JudgeRecipe) -> dict[str, Fitted]:
-    """`back` and `together`, each if the labels show both its classes."""
-    features = features.astype(np.float32)
-    back = np.array([hand.facing == "back" for hand in hands])
-    fingers = np.array([hand.fingers for hand in hands])
-    together, known = fingers == "together", fingers != "unsure"
-    models: dict[str, Fitted] = {}
-    if _has_both(back):
-        models["back"] = _linear(features, back, together, recipe.cost, recipe.back_strictness)
-    if _has_both(together[known]):
-        level = recipe.together_strictness
-        models["together"] = _linear(
-            features[known], together[known], back[known], recipe.cost, level
-        )
-    return models
-
-
-def _has_both(labels: np.ndarray) -> bool:
-    return min(labels.sum(), (~labels).sum()) >= _FEWEST
-
-
-def _linear(
-    features: np.ndarray, labels: np.ndarray, nuisance: np.ndarray, cost: float, level: float
-) -> LinearSvm:
-    """It decides at the raw margin `level`, and is weighted so that `nuisance` tells it nothing."""
-    cells = 2 * labels + nuisance
-    weights = 1 / np.bincount(cells)[cells] * np.bincount(nuisance)[nuisance * 1] ** 0.5
-    svm = train_linear(features, labels, cost, weights / weights.mean())
-    svm.intercept_ = svm.intercept_ - level
-    return linear_svm(svm)

@@ -8,8 +8,8 @@ import numpy as np
 
 from palm_compiler.data.photo import Photo
 from palm_runtime.images.frame import Frame
-from palm_runtime.palm.quality import JUDGED_SIZE, QualitySpec, measure
-from palm_runtime.palm.roi import cut_roi, roi_corners
+from palm_runtime.palm.quality import QualitySpec, measure
+from palm_runtime.palm.roi import JUDGED_SIZE, cut_roi, roi_corners
 
 MIN_PALMS, MAX_PALMS = 30, 400
 BLUR = 3.0  # sigma in ROI pixels, at which the principal lines fade

@@ -14,8 +14,8 @@ from palm_compiler.training.search import SearchRecipe, lenient
 from palm_runtime.engine import Engine
 from palm_runtime.images.frame import Frame
 from palm_runtime.locate.cascade import Cascade
-from palm_runtime.locate.screen import Pose, pose_of
-from palm_runtime.locate.search import Pass, SearchSpec, plan
+from palm_runtime.locate.pose import Pose
+from palm_runtime.locate.search import SearchPass, SearchSpec, plan
 
 # A hit's distance from the hand, in hand lengths: under the first it is on it, over the second off.
 _ON, _OFF = 0.2, 0.32
@@ -61,9 +61,9 @@ def _hits(
     frame: Frame, min_hand: float | None, spec: SearchSpec, engine: Engine, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, Pose]]:
     """The features and pose of each hit in all passes, in random order."""
-    found: list[tuple[np.ndarray, Pass, int, int]] = []
+    found: list[tuple[np.ndarray, SearchPass, int, int]] = []
     for part in plan(spec, frame.buffer_size, min_hand):
         templates, windows, features = part.hits(frame, engine)
         found += zip(features, repeat(part), templates.tolist(), windows.tolist())
     for i in rng.permutation(len(found)).tolist():
-        yield found[i][0], pose_of(*found[i][1:])
+        yield found[i][0], SearchPass.pose(*found[i][1:])

@@ -23,8 +23,8 @@ from palm_runtime.images.frame import Frame
 from palm_runtime.locate.cascade import Cascade
 from palm_runtime.locate.channels import CHANNELS, ORIENTATIONS
 from palm_runtime.locate.mosaic import Level, mosaic
-from palm_runtime.locate.screen import Pose
-from palm_runtime.locate.search import COLUMN_STEP, Pass, SearchSpec, margins, plan
+from palm_runtime.locate.pose import Pose
+from palm_runtime.locate.search import COLUMN_STEP, SearchPass, SearchSpec, margins, plan
 from palm_runtime.schema import Range
 
 _CONTEXT = 2  # cells around a window that its normalisation reads
@@ -183,7 +183,7 @@ def _mine(
                     mined.append(turned(flipped(cut) if copy >= 4 else cut, -copy))
 
 
-def _near(hand: Pose, spec: SearchSpec, part: Pass) -> np.ndarray:
+def _near(hand: Pose, spec: SearchSpec, part: SearchPass) -> np.ndarray:
     """[templates, windows]: the starts from which the cascade could well reach the hand."""
     turns = np.exp(2j * np.pi * np.arange(spec.rotations) / spec.rotations)[:, None]
     _, _, middles, lengths = part.windows

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from palm_compiler.data.photo import POINTS, Photo
-from palm_runtime.locate.cascade import pose_matrix
+from palm_runtime.locate.pose import pose_matrix
 
 FRAME_POINTS = ("wrist", "middle_tip", "index_lower", "little_lower")  # give a hand's axis and side
 _WRIST, _TIP, _INDEX, _LITTLE = map(POINTS.index, FRAME_POINTS)
@@ -27,6 +27,13 @@ class Labelled(NamedTuple):
 def pose_weights(points: Sequence[str]) -> np.ndarray:
     """Fingertips and the thumb move freely, so they count for less in a hand's frame."""
     return np.array([0.2 if "tip" in name or "thumb" in name else 1.0 for name in points])
+
+
+def roi_weights(points: Sequence[str]) -> tuple[float, ...] | None:
+    """How much each point counts in placing the default ROI; None if the wrist is not one."""
+    named = {"valley_a": 0.3, "valley_b": 1.0, "valley_c": 1.0, "valley_d": 1.0, "wrist": 0.5}
+    weights = tuple(named.get(name, 0.1 * name.endswith("_lower")) for name in points)
+    return weights if "wrist" in points else None
 
 
 def labelled_shapes(

@@ -26,11 +26,12 @@ from palm_compiler.training.scenes import Scene
 from palm_compiler.training.screen import fit_screen
 from palm_compiler.training.search import fit_search, search_engine
 from palm_compiler.training.segmenter import fit_segmenter
-from palm_compiler.training.shapes import FRAME_POINTS, labelled_shapes
+from palm_compiler.training.shapes import FRAME_POINTS, labelled_shapes, roi_weights
 from palm_runtime.bundle.spec import ModelSpec
 from palm_runtime.errors import OptionError
 from palm_runtime.images.frame import Frame
 from palm_runtime.locate.cascade import Cascade
+from palm_runtime.palm.roi import RoiSpec
 
 Steps = Callable[[str, Callable[[], Checkpoint]], Checkpoint]
 _DRAWN_SEEDS = 1000  # apart from those of golden cases and tests
@@ -87,7 +88,8 @@ class _Training:
         if not recipe.cascade.aligned:
             mean = scenes.framed_mean(self.scenes)
         self.cascade = Cascade(recipe.cascade.spec(mean))
-        spec = ModelSpec(self.cascade.spec, roi_geometry=recipe.roi_geometry)
+        roi = RoiSpec(weights=roi_weights(recipe.cascade.points))
+        spec = ModelSpec(self.cascade.spec, roi=roi, roi_geometry=recipe.roi_geometry)
         self.result = Checkpoint(spec, {}, asdict(recipe), fingerprint(photos))
 
     def rng(self, purpose: str) -> np.random.Generator:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
+from palm_runtime.bundle.stream_spec import StreamSpec
 from palm_runtime.engine import Signatures
 from palm_runtime.errors import OptionError
 from palm_runtime.locate.locator import LocatorSpec
 from palm_runtime.mask.guided import MaskSpec
 from palm_runtime.mask.segmenter import SegmenterSpec
 from palm_runtime.palm.quality import QualitySpec
-from palm_runtime.palm.roi import Geometry
+from palm_runtime.palm.roi import Geometry, RoiSpec
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class ModelSpec(LocatorSpec):
     """A part that is None was left out by the recipe."""
 
     quality: QualitySpec = QualitySpec()  # noqa: RUF009
+    roi: RoiSpec = RoiSpec()  # noqa: RUF009
+    stream: StreamSpec = StreamSpec()  # noqa: RUF009
     mask: MaskSpec | None = None
     segmenter: SegmenterSpec | None = None
     roi_geometry: Geometry = "default"
@@ -23,6 +26,8 @@ class ModelSpec(LocatorSpec):
     def __post_init__(self) -> None:
         if self.mask and len(self.mask.mean_shape) != len(self.cascade.points):
             raise OptionError("mask.mean_shape and cascade.points differ in length")
+        if self.roi.weights and len(self.roi.weights) != len(self.cascade.points):
+            raise OptionError("roi.weights and cascade.points differ in length")
 
     @property
     def gives_masks(self) -> bool:
@@ -34,6 +39,6 @@ class ModelSpec(LocatorSpec):
         graphs |= self.cascade.graphs()
         if self.judge:
             graphs |= self.judge.graphs(self.cascade)
-        for part in (self.mask, self.segmenter):
+        for part in (self.quality, self.mask, self.segmenter):
             graphs |= part.graphs() if part else {}
         return graphs

@@ -22,7 +22,7 @@ from palm_runtime.locate.cascade import one_hand
 from palm_runtime.locate.locator import Locator
 from palm_runtime.mask.guided import hand_mask
 from palm_runtime.mask.segmenter import segment
-from palm_runtime.palm.roi import cut_roi, roi_corners
+from palm_runtime.palm.roi import RoiPlacer, cut_roi
 from palm_runtime.schema import Range, parse
 from palm_runtime.stream.follower import Follower
 
@@ -162,7 +162,9 @@ def trace(
     if spec.judge:
         first = fit._replace(shape=start.astype(np.complex64))
         hands = one_hand(frame, first.shape, mirrored)
-        recorder.run("gate", locator.cascade.features(hands, spec.cascade.stages[0])[0])
+        recorder.run("gate", locator.cascade.features(hands, 0)[0])
+        for name in ["back"] * spec.judge.back + ["together"] * spec.judge.together:
+            recorder.run(name, fit.features)
         follower = Follower(locator.cascade, recorder)
         nudged = first._replace(shape=first.shape + 1)
         follower.follow(frame, nudged, follower.appearance(frame, first))
@@ -170,7 +172,8 @@ def trace(
     steps["valleys"] = ((fit.shape - start)[:4] / span).view(float)
     if found and spec.judge:
         steps["find"] = ((found.shape - start)[:4] / span).view(float)
-    steps["roi"] = _thumbnail(cut_roi(frame, roi_corners(start[:4], "default", False), 32))
+    corners = RoiPlacer(spec.roi, spec.cascade).corners(start, "default")
+    steps["roi"] = _thumbnail(cut_roi(frame, corners, 32))
     if spec.mask:
         steps["mask picture"] = _thumbnail(hand_mask(frame, fit.shape, spec.mask, recorder))
     if spec.segmenter:

@@ -1,10 +1,10 @@
 """Supervised Descent: each stage moves a shape by a function of its SIFT descriptors.
 
-A shape is a row of complex points, x + iy in buffer pixels. The model knows one hand, a left
-palm; a mirrored hand is held as its complex conjugate, which is such a hand.
+A shape is a row of complex points, x + iy in buffer pixels, with the four valleys first. The model
+knows one hand, a left palm; a mirrored hand is held as its complex conjugate, which is such a hand.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Annotated, NamedTuple
@@ -14,24 +14,27 @@ import numpy as np
 from palm_runtime.engine import Signatures
 from palm_runtime.errors import OptionError
 from palm_runtime.images.frame import Frame
-from palm_runtime.locate.descriptors import Coordinate, Look, describe
+from palm_runtime.locate.descriptors import Coordinate, Patches, describe
+from palm_runtime.locate.pose import pose_matrix
 from palm_runtime.schema import Range, suggest
 
-Looks = Annotated[tuple[Look, ...], Range(1, 4)]
+StagePatches = Annotated[tuple[Patches, ...], Range(1, 4)]
+RunGraph = Callable[[str, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
 class CascadeSpec:
-    """`mean_shape` is in the hand's frame: fingers towards -y, one unit from wrist to fingertip.
+    """The shape's named `points`, and the patches that each of the `stages` describes.
 
-    Without `aligned`, the frame is the upright picture's instead: origin in its middle, one unit
-    its short side.
+    `mean_shape` is the (x, y) of each point in the hand frame, and `pose_weights` say how much each
+    counts in fitting a pose. Without `aligned`, the upright picture stands in for the hand frame:
+    the origin is in its middle, and one unit is its short side.
     """
 
     points: Annotated[tuple[str, ...], Range(4, 32)]
     mean_shape: tuple[tuple[Coordinate, Coordinate], ...]
     pose_weights: tuple[Annotated[float, Range(0.001, 1)], ...]
-    stages: Annotated[tuple[Looks, ...], Range(1, 12)]
+    stages: Annotated[tuple[StagePatches, ...], Range(1, 12)]
     aligned: bool
 
     def __post_init__(self) -> None:
@@ -39,35 +42,37 @@ class CascadeSpec:
             raise OptionError("cascade: points, mean_shape and pose_weights differ in length")
         if len(set(self.mean_shape)) < 4:
             raise OptionError("cascade.mean_shape: the points coincide")
-        for looks in self.stages:
-            _check_looks(looks, self.points)
+        for stage in self.stages:
+            _check_patches(stage, self.points)
 
-    def feature_length(self, looks: Looks) -> int:
-        return descriptor_length(looks) + 2 * len(self.points) * self.aligned
+    def feature_length(self, stage: StagePatches) -> int:
+        """The width of a stage's input: its descriptors, then the shape if `aligned`."""
+        return descriptor_length(stage) + 2 * len(self.points) * self.aligned
 
     def graphs(self) -> Signatures:
         return {
-            f"stage_{i}": ((None, self.feature_length(looks)), (None, 2 * len(self.points)))
-            for i, looks in enumerate(self.stages)
+            f"stage_{i}": ((None, self.feature_length(stage)), (None, 2 * len(self.points)))
+            for i, stage in enumerate(self.stages)
         }
 
 
-def descriptor_length(looks: Looks) -> int:
-    return sum(look.length for look in looks)
+def descriptor_length(stage: StagePatches) -> int:
+    """The number of descriptor values that a stage reads."""
+    return sum(patches.length for patches in stage)
 
 
-def _check_looks(looks: Looks, points: Sequence[str]) -> None:
-    """Raise an OptionError unless each look describes something that the shape has."""
-    for look in looks:
-        if not look.length:
+def _check_patches(stage: StagePatches, points: Sequence[str]) -> None:
+    """Raise an OptionError unless all the patches lie on something that the shape has."""
+    for patches in stage:
+        if not patches.length:
             raise OptionError("a look needs points or anchors")
-        for name in look.points:
+        for name in patches.points:
             if name not in points:
                 raise OptionError(f"a look names the point {name!r}; {suggest(name, points)}")
 
 
 class Hands(NamedTuple):
-    """A batch: for each hand its frame, its shape (complex64 [n, points]) and its mirroring."""
+    """A batch of n hands: each one's frame, shape (complex64 [n, points]) and mirroring."""
 
     frames: Sequence[Frame]
     shapes: np.ndarray
@@ -77,98 +82,121 @@ class Hands(NamedTuple):
         return Hands(self.frames[rows], self.shapes[rows], self.mirrored[rows])
 
     def where(self, kept: np.ndarray) -> "Hands":
+        """Those for which `kept`, bool [n], is true."""
         frames, mirrored = list(compress(self.frames, kept)), list(compress(self.mirrored, kept))
         return Hands(frames, self.shapes[kept], mirrored)
 
 
+class Descent(NamedTuple):
+    """The n fitted `hands`; all the stages' `features`, float32 [n, d]; the last `axes` [n, 1]."""
+
+    hands: Hands
+    features: np.ndarray
+    axes: np.ndarray
+
+
 class Cascade:
-    """The geometry and features of the stages; their weights are in the graphs."""
+    """The geometry and features of the stages. Their weights are in the graphs."""
 
     def __init__(self, spec: CascadeSpec) -> None:
         self.spec = spec
-        self.mean = _complex(spec.mean_shape)
-        self._pose = pose_matrix(self.mean, np.array(spec.pose_weights))
-        self._valley_pose = pose_matrix(self.mean[:4], np.ones(4))
-        self._sites: dict[int, tuple[Look, np.ndarray]] = {}
+        self.mean = as_points(spec.mean_shape)
+        self.pose_matrix = pose_matrix(self.mean, np.array(spec.pose_weights))
+        self.valley_pose_matrix = pose_matrix(self.mean[:4], np.ones(4))
+        self._site_matrices = [list(map(self.site_matrix, stage)) for stage in spec.stages]
+        self._names = list(spec.graphs())
+
+    def descend(self, hands: Hands, run: RunGraph, gated: bool = False) -> Descent | None:
+        """Move the hands through every stage. `run(name, features)` evaluates a graph.
+
+        If `gated`, the graph `gate` drops hopeless hands by the first stage's features, and the
+        result is None if it drops them all.
+        """
+        seen = []
+        for stage, name in enumerate(self._names):
+            features, axes = self.features(hands, stage)
+            if gated and not stage:
+                kept = run("gate", features)[:, 0] > 0
+                if not kept.any():
+                    return None
+                hands, features, axes = hands.where(kept), features[kept], axes[kept]
+            hands = moved(hands, axes, run(name, features))
+            seen.append(features)
+        return Descent(hands, np.concatenate(seen, axis=1), axes)
 
     def pose(self, hands: Hands) -> np.ndarray:
-        """complex64 [n, 2]: the axis and origin that put frame point p at axis * p + origin."""
+        """complex64 [n, 2]: each hand's axis and origin, as in `Pose`."""
         if self.spec.aligned:
-            return hands.shapes.dot(self._pose)
+            return hands.shapes.dot(self.pose_matrix)
         return np.array([picture_pose(frame) for frame in hands.frames], np.complex64)
 
     def mean_over(self, valleys: np.ndarray) -> np.ndarray:
-        """The mean shape [n, points], laid over each of the valleys [n, 4]."""
-        pose = valleys.dot(self._valley_pose)
+        """The mean shape, complex64 [n, points], laid over each row of `valleys` [n, 4]."""
+        pose = valleys.dot(self.valley_pose_matrix)
         return (pose[:, :1] * self.mean + pose[:, 1:]).astype(np.complex64)
 
-    def features(self, hands: Hands, looks: Looks) -> tuple[np.ndarray, np.ndarray]:
-        """float32 [n, d] descriptors, then the shape in its frame; and the frames' axes [n, 1]."""
-        pose, features = self.pose(hands), self.descriptors(hands, looks)
+    def features(self, hands: Hands, stage: int) -> tuple[np.ndarray, np.ndarray]:
+        """A stage's input, float32 [n, d], and the hands' axes, complex64 [n, 1].
+
+        The input is the descriptors and then, if `aligned`, the shape in the hand frame.
+        """
+        pose, features = self.pose(hands), self.descriptors(hands, stage)
         axes = pose[:, :1]
         if self.spec.aligned:
             shapes = (hands.shapes - pose[:, 1:]) / axes
             features = np.concatenate((features, shapes.view(np.float32)), axis=1)
         return features, axes
 
-    def descriptors(self, hands: Hands, looks: Looks) -> np.ndarray:
-        """float32 [n, d]: the roots of each look's SIFT values."""
+    def descriptors(self, hands: Hands, stage: int) -> np.ndarray:
+        """float32 [n, d]: the square roots of the SIFT values of a stage's patches."""
         frames, known, mirrored = hands
         if not self.spec.aligned:
             known = np.concatenate((known, self.pose(hands)), axis=1)
         parts = [
-            describe(frames, known.dot(self._site_matrix(look)), mirrored, look.cell)
-            for look in looks
+            describe(frames, known.dot(matrix), mirrored, patches.cell)
+            for patches, matrix in zip(
+                self.spec.stages[stage], self._site_matrices[stage], strict=True
+            )
         ]
         return np.sqrt(np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0])
 
-    def _site_matrix(self, look: Look) -> np.ndarray:
-        """A look's sites and steps are linear in the points, and in the picture's pose."""
-        # Hashing a Look costs more than the product; keeping it alive keeps its id unique.
-        if id(look) not in self._sites:
-            identity = np.eye(len(self.mean) + 2 * (not self.spec.aligned), dtype=np.complex64)
-            axis, origin = np.hsplit(self._pose if self.spec.aligned else identity[:, -2:], 2)
-            points = identity[:, [self.spec.points.index(name) for name in look.points]]
-            step = axis / look.resolution
-            matrix = np.hstack((points, axis * _complex(look.anchors) + origin, step, 1j * step))
-            self._sites[id(look)] = look, matrix
-        return self._sites[id(look)][1]
+    def site_matrix(self, patches: Patches) -> np.ndarray:
+        """complex64 [points, k + 2]: `shapes @ this` is the `sites` that `describe` takes.
 
-
-def looks_mirrored(valleys: Sequence[complex]) -> bool:
-    """Whether four valleys run as those of a right palm, or of a left hand's back, do."""
-    a, b, _, d = valleys
-    return ((d - b).conjugate() * (a - b)).imag < 0
+        A patch's centre is a point of the shape or a fixed place in its pose, and the pose is
+        linear in the shape, so one product gives them all. Without `aligned` there are two more
+        rows, for the picture's axis and origin.
+        """
+        identity = np.eye(len(self.mean) + 2 * (not self.spec.aligned), dtype=np.complex64)
+        axis, origin = np.hsplit(self.pose_matrix if self.spec.aligned else identity[:, -2:], 2)
+        points = identity[:, [self.spec.points.index(name) for name in patches.points]]
+        step = axis / patches.resolution
+        return np.hstack((points, axis * as_points(patches.anchors) + origin, step, 1j * step))
 
 
 def one_hand(frame: Frame, shape: np.ndarray, mirrored: bool) -> Hands:
-    """From complex64 [points] in buffer pixels; `shape_of` is the way back."""
+    """A batch of one, from complex64 [points] in buffer pixels. `shape_of` is the way back."""
     return Hands([frame], (shape.conj() if mirrored else shape)[None], [mirrored])
 
 
 def shape_of(hands: Hands, index: int = 0) -> np.ndarray:
+    """complex64 [points]: one hand's shape in buffer pixels, no longer conjugated."""
     return hands.shapes[index].conj() if hands.mirrored[index] else hands.shapes[index]
 
 
 def moved(hands: Hands, axes: np.ndarray, update: np.ndarray) -> Hands:
-    """Apply a stage's output, float32 [n, 2 * points] in the hands' frames."""
+    """The hands after a stage's output, float32 [n, 2 * points] in the hand frame."""
     return Hands(hands.frames, hands.shapes + axes * update.view(np.complex64), hands.mirrored)
 
 
-def pose_matrix(mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """[points, 2]: shape @ this is the weighted least-squares (axis, origin) from `mean` to it."""
-    root = np.sqrt(weights)
-    design = np.stack((mean * root, root), axis=1)
-    return (np.linalg.pinv(design) * root).T.astype(np.complex64, order="C")
-
-
 def picture_pose(frame: Frame) -> tuple[complex, complex]:
-    """The axis and origin of the upright picture's own frame, in buffer pixels."""
+    """The axis and origin, in buffer pixels, of the upright picture's short side and middle."""
     width, height = frame.size
     middle = complex(width - 1, height - 1) / 2
     origin, end = frame.to_buffer(np.array([middle, middle + min(width, height)]))
     return end - origin, origin
 
 
-def _complex(pairs: Sequence[tuple[float, float]]) -> np.ndarray:
+def as_points(pairs: Sequence[tuple[float, float]]) -> np.ndarray:
+    """A manifest's (x, y) pairs as complex64 [n]."""
     return np.array([complex(x, y) for x, y in pairs], np.complex64)

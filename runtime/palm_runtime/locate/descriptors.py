@@ -1,7 +1,7 @@
-"""OpenCV SIFT descriptors at sub-pixel places, in the hand's own frame.
+"""OpenCV SIFT descriptors at sub-pixel places, turned and scaled with the hand.
 
 SIFT on a whole picture is slow and rounds keypoints to whole pixels. So each patch is resampled
-into one small atlas, and SIFT describes the atlas at fixed, upright keypoints.
+into one small picture, the atlas, and SIFT describes the atlas at fixed, upright keypoints.
 """
 
 import math
@@ -13,25 +13,26 @@ from typing import Annotated
 import cv2
 import numpy as np
 
-from palm_runtime.images.frame import Frame
+from palm_runtime.images.frame import Frame, level_for
 from palm_runtime.schema import Range
 
 DESCRIPTOR_LENGTH = 128
 Coordinate = Annotated[float, Range(-4, 4)]
 
-# A pyramid level is used from this many of its pixels per patch pixel, up to twice as many.
-_FINEST_STEP = 0.8
+# Samples are taken at least this many pixels of a pyramid level apart, and under twice as many.
+FINEST_STEP = 0.8
 _LINEAR, _REPEAT = cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
 # Under sigma 0.5 SIFT adds no blur, and at 0.1 its unused scale space is only copies.
 _SIFT = cv2.SIFT_create(0, 1, 0.04, 10, 0.1)  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)
-class Look:
-    """Where to describe a hand: at some of its points, and at fixed places in its frame.
+class Patches:
+    """Square patches of one size that a stage describes. A recipe lists them under `looks`.
 
-    The picture is scaled to `resolution` pixels per hand length, and each of a descriptor's
-    4x4 histograms covers `cell` of those pixels.
+    One is centred on each of the shape's named `points`, then one on each of the `anchors`, which
+    are fixed (x, y) places in the hand frame. They are sampled at `resolution` pixels per hand
+    length, and each of a descriptor's 4x4 histograms covers `cell` of those pixels a side.
     """
 
     resolution: Annotated[float, Range(4, 2048)]
@@ -41,12 +42,13 @@ class Look:
 
     @property
     def length(self) -> int:
+        """The number of descriptor values of all the patches."""
         return (len(self.points) + len(self.anchors)) * DESCRIPTOR_LENGTH
 
 
-def pyramid_level(step: float) -> int:
-    """The level to sample without aliasing, `step` full-size pixels apart."""
-    return int(math.log2(max(step / _FINEST_STEP, 1.0)))
+def patch_reach(cell: int) -> int:
+    """Pixels from a patch's centre to its edge: SIFT's histograms reach 2.5 cells."""
+    return math.ceil(2.5 * cell)
 
 
 def fixed_point(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,18 +59,18 @@ def fixed_point(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def describe(
     frames: Sequence[Frame], sites: np.ndarray, mirrored: Sequence[bool], cell: int
 ) -> np.ndarray:
-    """Descriptors [n, k * 128] for a hand in each of n frames.
+    """float32 [n, k * 128]: the descriptors of k patches of a hand in each of n frames.
 
-    `sites` is complex64 [n, k + 2]: k places, then the steps of one patch pixel across and down.
-    A mirrored hand's are the complex conjugates of those in its buffer.
+    `sites` is complex64 [n, k + 2] in buffer pixels: the k centres, then the steps of one patch
+    pixel across and down. A mirrored hand's are the complex conjugates of those in its buffer.
     """
     hands, count = len(sites), sites.shape[1] - 2
-    side, keypoints = _layout(cell, count, hands)
+    side, keypoints = _atlas_layout(cell, count, hands)
     atlas = np.empty((hands, side, count * side), np.uint8)
     for i, frame in enumerate(frames):
-        level = pyramid_level(abs(sites.item(i, count)))
+        level = level_for(abs(sites.item(i, count)) / FINEST_STEP)
         own = (sites[i].conj() if mirrored[i] else sites[i]).view(np.float32).reshape(-1, 2)
-        places = own.T.dot(_mixture(side, count, level)).reshape(2, side, -1)
+        places = own.T.dot(_sites_to_pixels(side, count, level)).reshape(2, side, -1)
         if level:
             places += 0.5 ** (level + 1) - 0.5
         whole, fraction = fixed_point(places[0], places[1])
@@ -77,10 +79,9 @@ def describe(
 
 
 @lru_cache(maxsize=128)
-def _layout(cell: int, count: int, hands: int) -> tuple[int, list[cv2.KeyPoint]]:
-    """The side of a patch, and the atlas's keypoints."""
-    # The histograms reach 2.5 cells, and a gradient one pixel more: patches stay independent.
-    reach = math.ceil(2.5 * cell)
+def _atlas_layout(cell: int, count: int, hands: int) -> tuple[int, list[cv2.KeyPoint]]:
+    """A patch's side in pixels, and a keypoint for each: `count` across and `hands` down."""
+    reach = patch_reach(cell)
     side = 2 * reach + 1
     keypoints = [
         cv2.KeyPoint(reach + column * side, reach + row * side, cell / 1.5, 0)
@@ -91,8 +92,12 @@ def _layout(cell: int, count: int, hands: int) -> tuple[int, list[cv2.KeyPoint]]
 
 
 @lru_cache(maxsize=64)
-def _mixture(side: int, count: int, level: int) -> np.ndarray:
-    """[count + 2, pixels]: how much of each site and step makes each place in a row of patches."""
+def _sites_to_pixels(side: int, count: int, level: int) -> np.ndarray:
+    """float32 [count + 2, pixels]: `sites @ this` is where to sample a row of `count` patches.
+
+    Each atlas pixel lies at its patch's centre plus whole steps across and down, so one product
+    places them all. The result is in pixels of the pyramid level `level`.
+    """
     down, patch, across = np.indices((side, count, side)).reshape(3, -1)
     shares = np.vstack((patch == np.arange(count)[:, None], across - side // 2, down - side // 2))
     return (shares / 2**level).astype(np.float32)

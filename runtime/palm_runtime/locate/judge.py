@@ -11,6 +11,7 @@ class JudgeSpec:
     """SVMs on the joined features of all the stages; a positive margin is yes.
 
     A fit with a `verify` margin over `sure` needs no second try, and only such a fit can be usable.
+    A fit with a margin of `hopeless` or less gets no second try either.
     `back` and `together` say whether the model has those two. Two more graphs come with them:
     `gate` drops hopeless starts by the first stage's features, and `follow` tracks a judged hand.
     """
@@ -18,13 +19,14 @@ class JudgeSpec:
     sure: float
     back: bool
     together: bool
+    hopeless: float = -0.8
 
     @property
     def complete(self) -> bool:
         return self.back and self.together
 
     def graphs(self, cascade: CascadeSpec) -> Signatures:
-        lengths = [cascade.feature_length(looks) for looks in cascade.stages]
+        lengths = [cascade.feature_length(stage) for stage in cascade.stages]
         names = ["verify"] + ["back"] * self.back + ["together"] * self.together
         changes = descriptor_length(cascade.stages[-1])
         return {

@@ -1,5 +1,6 @@
-"""From a frame to a fitted hand: search, cascade, judges."""
+"""From a frame to a fitted hand: search for starts, run the cascade, and verify."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,23 +12,16 @@ from palm_runtime.locate.cascade import (
     Cascade,
     CascadeSpec,
     Hands,
-    looks_mirrored,
-    moved,
     one_hand,
     picture_pose,
     shape_of,
 )
 from palm_runtime.locate.judge import JudgeSpec
-from palm_runtime.locate.screen import Pose, Start, propose
-from palm_runtime.locate.search import Pass, SearchSpec, plan
+from palm_runtime.locate.pose import Pose, looks_mirrored
+from palm_runtime.locate.screen import Start, propose
+from palm_runtime.locate.search import SearchPass, SearchSpec, plan
 
-# Two fits whose middles are closer than this, in hand lengths, lie on one hand.
-_SAME_HAND = 0.5
-# A fit with a lower margin gets no second descent.
-_HOPELESS = -0.8
-# After it has freed one block this large, glibc keeps the search's scratch arrays in the heap
-# instead of mapping fresh pages for each, which costs a fifth of the time on an empty picture.
-_SCRATCH_BYTES = 4 << 20
+MAX_HANDS = 8  # that `find_all` returns
 
 
 @dataclass(frozen=True)
@@ -40,64 +34,83 @@ class LocatorSpec:
 
 
 class Fit(NamedTuple):
-    """`shape` is complex64 [points] in buffer pixels, valleys first; `length` is the hand's.
+    """A shape that the cascade has fitted: complex64 [points] in buffer pixels, valleys first.
 
     `mirrored` means that it looks like a right palm. `margin` is the verifier's, or 0 without one.
+    `length` is the hand's, in pixels. `features`, float32 [1, d], are all that the stages saw.
     """
 
     shape: np.ndarray
     mirrored: bool
     margin: float
-    back: bool
-    together: bool
     length: float
+    features: np.ndarray
 
     @property
     def accepted(self) -> bool:
         return self.margin >= 0
 
+    @property
+    def middle(self) -> complex:
+        """The mean of the valleys."""
+        return sum(self.shape[:4].tolist()) / 4
+
 
 class Locator:
-    """Holds no state between calls, so threads may share it."""
+    """Finds hands in frames. It holds no state between calls, so threads may share it.
+
+    `min_hand` is the shortest hand to search for, as a share of the frame's short side.
+    """
 
     def __init__(self, spec: LocatorSpec, engine: Engine, min_hand: float | None = None) -> None:
         self.spec, self.engine, self.min_hand = spec, engine, min_hand
         self.cascade = Cascade(spec.cascade)
-        np.empty(_SCRATCH_BYTES, np.uint8)
 
-    def find(self, frame: Frame) -> Fit | None:
-        """The largest verified hand."""
+    def find(self, frame: Frame, known: Sequence[Fit] = ()) -> Fit | None:
+        """The largest verified hand, other than those that are `known`."""
         best = None
         for index in range(self.passes(frame)):
-            doubtful, best = best, self.search(frame, index, best)
-            # A doubtful fit may have come from a start that was too large: try one more slice.
+            doubtful, best = best, self.search(frame, index, best, known)
+            # A doubtful fit may have come from a start that was too large: try one more pass.
             if doubtful or (best and self.is_sure(best)):
                 break
         return best
 
+    def find_all(self, frame: Frame) -> list[Fit]:
+        """Every verified hand, largest first. Without a search, there is at most one."""
+        fits: list[Fit] = []
+        limit = MAX_HANDS if self.spec.search and self.spec.judge else 1
+        while len(fits) < limit and (fit := self.find(frame, fits)):
+            fits.append(fit)
+        return sorted(fits, key=lambda fit: -fit.length)
+
     def passes(self, frame: Frame) -> int:
-        """How many slices the search has."""
+        """How many search passes this frame has."""
         return max(1, len(self._plan(frame)))
 
-    def search(self, frame: Frame, index: int, best: Fit | None = None) -> Fit | None:
-        """The largest verified hand in one slice of the search; slice 0 has the largest hands."""
-        if self.spec.search is None:
-            starts = [Start(Pose(*picture_pose(frame), False), np.zeros_like(self.cascade.mean))]
-        elif parts := self._plan(frame):
-            starts = propose(parts[index], frame, self.engine)
-        else:
+    def search(
+        self, frame: Frame, index: int, best: Fit | None = None, known: Sequence[Fit] = ()
+    ) -> Fit | None:
+        """The better of `best` and the hands of one search pass; pass 0 has the largest hands."""
+        search = self.spec.search
+        if search is None:
+            start = Start(Pose(*picture_pose(frame), False), np.zeros_like(self.cascade.mean))
+            return self._best(frame, [start], best, False, known)
+        if not (passes := self._plan(frame)):
             return None
-        # Only the starts for small hands are false often enough to pay for the gate.
+        taken = [(fit.middle, search.same_hand * fit.length) for fit in known]
+        starts = propose(passes[index], frame, self.engine, taken)
+        # Only the starts of later passes are false often enough to pay for the gate.
         gated = index > 0 and self.spec.judge is not None
-        best = self._best(frame, starts[:1], best, gated)
+        best = self._best(frame, starts[:1], best, gated, known)
         rivals = starts[1:]
         if best and self.is_sure(best):
-            rivals = _larger_elsewhere(rivals, best)
-        return self._best(frame, rivals, best, gated)
+            rivals = [start for start in rivals if _may_be_larger(start.pose, best, search)]
+        return self._best(frame, rivals, best, gated, known)
 
     def refine(self, frame: Frame, shape: np.ndarray, mirrored: bool) -> Fit:
-        """Run the stages from `shape`, then the judges."""
-        return self._descend(one_hand(frame, shape.astype(np.complex64), mirrored))[0]
+        """Run the stages from `shape`, complex [points] in buffer pixels, then the verifier."""
+        return self._fits(one_hand(frame, shape.astype(np.complex64), mirrored))[0]
 
     def start_from(self, valleys: np.ndarray) -> tuple[np.ndarray, bool]:
         """The mean shape laid over four valleys, and whether it had to be mirrored."""
@@ -106,81 +119,61 @@ class Locator:
         return shape.conj() if mirrored else shape, mirrored
 
     def is_sure(self, fit: Fit) -> bool:
+        """Whether the fit needs no second try."""
         return self.spec.judge is None or fit.margin > self.spec.judge.sure
 
-    def _plan(self, frame: Frame) -> tuple[Pass, ...]:
+    def same_hand(self, one: Fit, other: Fit) -> bool:
+        """Whether two fits lie on one hand."""
+        search = self.spec.search
+        longer = max(one.length, other.length)
+        return search is None or abs(one.middle - other.middle) < search.same_hand * longer
+
+    def _plan(self, frame: Frame) -> tuple[SearchPass, ...]:
         search = self.spec.search
         return plan(search, frame.buffer_size, self.min_hand) if search else ()
 
-    def _best(self, frame: Frame, starts: list[Start], best: Fit | None, gated: bool) -> Fit | None:
-        """Of fits to one hand the surest wins; of two hands, the larger."""
+    def _best(
+        self, frame: Frame, starts: list[Start], best: Fit | None, gated: bool, known: Sequence[Fit]
+    ) -> Fit | None:
+        """Fit the starts. Of fits to one hand the surest wins; of two hands, the larger."""
         if not starts:
             return best
-        fits = self._descend(start_hands(self.cascade, frame, starts), gated)
+        judge, fits = self.spec.judge, self._fits(start_hands(self.cascade, frame, starts), gated)
         for rank, fit in enumerate(sorted(fits, key=lambda fit: -fit.margin)):
-            if rank == 0 and fit.margin > _HOPELESS and not self.is_sure(fit):
+            if rank == 0 and judge and judge.hopeless < fit.margin <= judge.sure:
                 # From the mean shape in its place, a right fit comes back and a wrong one seldom.
                 fit = self.refine(frame, *self.start_from(fit.shape[:4]))
-            if fit.accepted and (best is None or _beats(fit, best)):
+            if not fit.accepted or any(self.same_hand(fit, other) for other in known):
+                continue
+            if best is None or (
+                fit.margin > best.margin if self.same_hand(fit, best) else fit.length > best.length
+            ):
                 best = fit
         return best
 
-    def _descend(self, hands: Hands, gated: bool = False) -> list[Fit]:
-        run, judged = self.engine.run, []
-        for stage, looks in enumerate(self.spec.cascade.stages):
-            features, axes = self.cascade.features(hands, looks)
-            if gated and not stage:
-                kept = run("gate", features)[:, 0] > 0
-                if not kept.any():
-                    return []
-                hands, features, axes = hands.where(kept), features[kept], axes[kept]
-            hands = moved(hands, axes, run(f"stage_{stage}", features))
-            judged.append(features)
-        verify = back = together = [0.0] * len(hands.shapes)
-        if judge := self.spec.judge:
-            features = np.concatenate(judged, axis=1)
-            verify = run("verify", features)[:, 0].tolist()
-            if judge.back:
-                back = run("back", features)[:, 0].tolist()
-            if judge.together:
-                together = run("together", features)[:, 0].tolist()
+    def _fits(self, hands: Hands, gated: bool = False) -> list[Fit]:
+        """A fit for each hand that the gate passes."""
+        descent = self.cascade.descend(hands, self.engine.run, gated)
+        if descent is None:
+            return []
+        hands, features, axes = descent
+        margins = self.engine.run("verify", features) if self.spec.judge else np.zeros(len(axes))
         return [
-            Fit(
-                shape_of(hands, i),
-                mirrored,
-                verify[i],
-                back[i] > 0,
-                together[i] > 0,
-                abs(axes.item(i, 0)),
-            )
+            Fit(shape_of(hands, i), mirrored, margins.item(i), abs(axes.item(i)), features[i, None])
             for i, mirrored in enumerate(hands.mirrored)
         ]
 
 
 def start_hands(cascade: Cascade, frame: Frame, starts: list[Start]) -> Hands:
-    """The proposed shapes in the buffer."""
+    """The shapes that the screen proposes, as a batch for the cascade."""
     shapes = [axis * (cascade.mean + move) + origin for (axis, origin, _), move in starts]
     mirrored = [start.pose.mirrored for start in starts]
     return Hands([frame] * len(starts), np.array(shapes, np.complex64), mirrored)
 
 
-def _middle(fit: Fit) -> complex:
-    return sum(fit.shape[:4].tolist()) / 4
-
-
-def _beats(fit: Fit, best: Fit) -> bool:
-    if abs(_middle(fit) - _middle(best)) < _SAME_HAND * max(fit.length, best.length):
-        return fit.margin > best.margin
-    return fit.length > best.length
-
-
-def _larger_elsewhere(starts: list[Start], best: Fit) -> list[Start]:
-    """Starts that may lie on another hand that is larger; a start's length is only rough."""
-    middle = _middle(best)
-    return [
-        Start(pose, move)
-        for pose, move in starts
-        if abs(pose.axis) > 0.8 * best.length
-        and abs(pose.origin - (middle.conjugate() if pose.mirrored else middle))
-        > _SAME_HAND * best.length
-    ]
+def _may_be_larger(start: Pose, best: Fit, search: SearchSpec) -> bool:
+    """Whether a start may lie on another hand that is larger. A start's length is only rough."""
+    return (
+        abs(start.axis) > search.rival_length * best.length
+        and abs(start.to_picture(0j) - best.middle) > search.same_hand * best.length
+    )

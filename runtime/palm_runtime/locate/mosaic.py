@@ -8,10 +8,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from palm_runtime.images.frame import WARP, Frame
+from palm_runtime.images.frame import WARP, Frame, level_for
 from palm_runtime.images.planes import NEUTRAL, Size
 from palm_runtime.locate.channels import CELL, channels
-from palm_runtime.locate.descriptors import fixed_point, pyramid_level
+from palm_runtime.locate.descriptors import FINEST_STEP, fixed_point
 
 # OpenCV 4 samples at 32nds of a pixel. On that grid, OpenCV 5 gives the same pixels.
 _SUBPIXELS = 32
@@ -33,7 +33,7 @@ class Level(NamedTuple):
 
 def exact_pitch(pitch: float) -> float:
     """The nearest pitch at which every platform samples the same pixels."""
-    unit = 2 ** pyramid_level(pitch / CELL) * CELL / _SUBPIXELS
+    unit = 2 ** level_for(pitch / CELL / FINEST_STEP) * CELL / _SUBPIXELS
     return round(pitch / unit) * unit
 
 
@@ -60,7 +60,7 @@ def mosaic(frame: Frame, levels: tuple[Level, ...]) -> np.ndarray:
 
 def _resample(frame: Frame, first: complex, step: complex, out: np.ndarray) -> None:
     """Fill `out` with grey pixels, `step` apart from the buffer's position `first`."""
-    octave = pyramid_level(abs(step))
+    octave = level_for(abs(step) / FINEST_STEP)
     first, step = ((first + 0.5 + 0.5j) / 2**octave - 0.5 - 0.5j) * _SUBPIXELS, step / 2**octave
     x, y = round(first.real) / _SUBPIXELS, round(first.imag) / _SUBPIXELS
     if _ARM:

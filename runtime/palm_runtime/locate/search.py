@@ -1,6 +1,8 @@
 """Slides linear SVM templates over a picture, large hands first, to list likely windows."""
 
+import cmath
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Annotated, NamedTuple
@@ -12,15 +14,14 @@ from palm_runtime.images.frame import Frame
 from palm_runtime.images.planes import Size
 from palm_runtime.locate.channels import CELL, CHANNELS, ORIENTATIONS
 from palm_runtime.locate.mosaic import Level, exact_pitch, mosaic
+from palm_runtime.locate.pose import Pose
 from palm_runtime.schema import Range
 
 # Windows lie on every row of cells and every second column: the screen makes up for the offset.
 COLUMN_STEP = 2
-# A hand's middle may come this close to the picture's edge, in hand lengths.
-_EDGE = 0.2
-# Levels are searched together until they have this many windows, then `_GROWTH` times more.
-_FIRST_PASS, _GROWTH = 180, 4
 _DISC = 0.53  # the radius of the cells that the screen reads, in windows
+
+Disc = tuple[complex, float]  # a centre and a radius, in buffer pixels
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,12 @@ class SearchSpec:
     pass, the best `hits` with a template's margin over `hit_threshold` go to the screen. That
     proposes at most `candidates` starts, each with its own margin over `threshold`. Small hands
     have more windows and so more false alarms: each later pass raises it by `threshold_step`, and
-    takes `hits_step` more hits.
+    takes `hits_step` more hits. The first pass takes scales until it has `first_pass` windows, and
+    each later one `pass_growth` times as many.
+
+    The rest are in hand lengths. A hand's middle may come within `edge` of the picture's edge.
+    Starts within `same_start` are one start, and fits within `same_hand` lie on one hand. Once a
+    hand is sure, only starts over `rival_length` times its length are tried.
     """
 
     hand_cells: Annotated[float, Range(4, 16)]
@@ -46,6 +52,12 @@ class SearchSpec:
     candidates: Annotated[int, Range(1, 32)]
     threshold: float
     threshold_step: Annotated[float, Range(0, 10)]
+    first_pass: Annotated[int, Range(1, 100_000)] = 180
+    pass_growth: Annotated[float, Range(1, 100)] = 4.0
+    edge: Annotated[float, Range(0, 0.5)] = 0.2
+    same_start: Annotated[float, Range(0, 2)] = 0.25
+    same_hand: Annotated[float, Range(0.05, 2)] = 0.5
+    rival_length: Annotated[float, Range(0, 2)] = 0.8
 
     def map_sides(self, rows: int, columns: int) -> Size:
         """The rows and columns of windows in a map of cells."""
@@ -81,7 +93,7 @@ class Hits(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pass:
+class SearchPass:
     """Levels stacked in one mosaic, the most hits from them, and the margin that a start needs."""
 
     spec: SearchSpec
@@ -112,11 +124,14 @@ class Pass:
         places = order[:, :, None] * (height * width) + (rows * width + columns)[:, None]
         return places.reshape(len(places), -1), codes
 
-    def hits(self, frame: Frame, engine: Engine) -> Hits:
+    def hits(self, frame: Frame, engine: Engine, taken: Sequence[Disc] = ()) -> Hits:
         """The windows that suit a template best, each seen in that template's frame."""
         cells, count = mosaic(frame, self.levels), self.most_hits
         scores, places = margins(cells, engine), self.windows.places
-        windows = _best(scores.max(axis=0).take(places), count, self.spec.hit_threshold)
+        peaks = scores.max(axis=0).take(places)
+        for centre, radius in taken:
+            peaks[np.abs(self.windows.middles - centre) < radius] = -np.inf
+        windows = _best(peaks, count, self.spec.hit_threshold)
         scores = scores.take(places.take(windows), axis=1).ravel()
         pairs = _best(scores, count, self.spec.hit_threshold)
         templates, columns = np.divmod(pairs, len(windows))
@@ -126,9 +141,17 @@ class Pass:
         parts = cells.take(read), codes.take(templates, axis=0), scores.take(pairs)[:, None]
         return Hits(templates, windows, np.concatenate(parts, axis=1))
 
+    def pose(self, template: int, window: int) -> Pose:
+        """The pose of the hand that a template stands for, in one of this pass's windows."""
+        mirrored, turn = divmod(template, self.spec.rotations)
+        angle = 2 * math.pi * turn / self.spec.rotations
+        axis = cmath.rect(self.windows.lengths.item(window), angle)
+        middle = self.windows.middles.item(window)
+        return Pose(axis, middle.conjugate() if mirrored else middle, bool(mirrored))
+
 
 @lru_cache(maxsize=16)
-def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[Pass, ...]:
+def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[SearchPass, ...]:
     """The passes over a buffer of (width, height); `min_hand` is a share of its short side."""
     width, height = size
     scale = math.sqrt(width * height)
@@ -136,11 +159,11 @@ def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[Pass, ..
     # A thin strip would otherwise need any number of cells; under a pixel each, nothing shows.
     shortest = max(shortest, 0.02 * scale, spec.hand_cells * CELL) / math.sqrt(spec.scale_step)
     groups: list[list[Level]] = []
-    length, windows, limit = spec.largest * scale, math.inf, _FIRST_PASS / _GROWTH
+    length, windows, limit = spec.largest * scale, math.inf, spec.first_pass / spec.pass_growth
     while length >= shortest:
         pitch = exact_pitch(length / spec.hand_cells)
         across, down = (
-            max(1, round((side - 2 * _EDGE * length) / (pitch * step)) + 1)
+            max(1, round((side - 2 * spec.edge * length) / (pitch * step)) + 1)
             for side, step in zip(size, (COLUMN_STEP, 1), strict=True)
         )
         rows, columns = down + spec.window - 1, (across - 1) * COLUMN_STEP + spec.window
@@ -149,11 +172,11 @@ def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[Pass, ..
             windows += across * down
             if windows > limit:
                 groups.append([])
-                windows, limit = across * down, limit * _GROWTH
+                windows, limit = across * down, limit * spec.pass_growth
             groups[-1].append(Level(corner, pitch, rows, columns))
         length /= spec.scale_step
     return tuple(
-        Pass(
+        SearchPass(
             spec,
             tuple(levels),
             spec.hits + rank * spec.hits_step,

@@ -4,10 +4,16 @@ import cv2
 import numpy as np
 
 from palm_runtime.images.frame import Frame
+from palm_runtime.images.reading import Image, as_frame
 from palm_runtime.result import Palm, summary
 
 LONGEST_SIDE = 1280
 GOOD, BAD, VALLEY, OUTLINE = (80, 220, 60), (40, 90, 255), (0, 230, 255), (255, 200, 0)
+
+
+def draw_palm(image: Image, palm: Palm, caption: str | None = None) -> np.ndarray:
+    """A new BGR picture of a result over the `image` that it came from. See `overlay`."""
+    return overlay(as_frame(image), palm, caption)
 
 
 def overlay(frame: Frame, palm: Palm, caption: str | None = None) -> np.ndarray:

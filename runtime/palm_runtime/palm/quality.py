@@ -6,13 +6,15 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from palm_runtime.engine import Engine, Signatures
 from palm_runtime.images.frame import Frame
 from palm_runtime.images.planes import shrink
-from palm_runtime.palm.roi import Geometry, cut_roi, roi_corners
+from palm_runtime.locate.judge import JudgeSpec
+from palm_runtime.locate.locator import Fit
+from palm_runtime.palm.roi import Cut
 from palm_runtime.result import Problem
 from palm_runtime.schema import Range
 
-JUDGED_SIZE = 128  # light and blur are judged on the default ROI, whichever one the caller wants
 THUMBNAIL = (16, 16)
 
 
@@ -26,44 +28,62 @@ class QualitySpec:
     min_brightness: Annotated[float, Range(0, 255)] = 45.0
     max_brightness: Annotated[float, Range(0, 255)] = 235.0
 
-
-class Inspection(NamedTuple):
-    corners: np.ndarray  # complex [4], buffer pixels
-    roi: np.ndarray
-    problems: list[Problem]  # most urgent first
+    def graphs(self) -> Signatures:
+        """The graphs that judging the ROI needs."""
+        return {}
 
 
-def inspect_palm(
-    frame: Frame,
-    valleys: np.ndarray,
-    spec: QualitySpec,
-    geometry: Geometry = "default",
-    size: int = JUDGED_SIZE,
-) -> Inspection:
-    """Cut the ROI at `valleys` (complex [4], buffer pixels) and say what is wrong with it."""
-    corners = roi_corners(valleys, "default", frame.mirrored)
-    roi = judged = cut_roi(frame, corners, JUDGED_SIZE)
-    side = abs(corners[1] - corners[0])
-    if (geometry, size) != ("default", JUDGED_SIZE):
-        corners = roi_corners(valleys, geometry, frame.mirrored)
-        roi = cut_roi(frame, corners, size)
-    width, height = frame.buffer_size
-    points = valleys.tolist() + corners.tolist()
-    cut_off = not all(0 <= p.real <= width - 1 and 0 <= p.imag <= height - 1 for p in points)
-    problems = [Problem.CUT_OFF] if cut_off else []
-    if side < spec.min_side:
-        problems.append(Problem.TOO_FAR)
-    elif side > spec.max_side * min(width, height):
-        problems.append(Problem.TOO_CLOSE)
-    brightness, sharpness = measure(judged)
-    if brightness < spec.min_brightness:
-        problems.append(Problem.TOO_DARK)
-    elif brightness > spec.max_brightness:
-        problems.append(Problem.TOO_BRIGHT)
-    # Distance and bad light take away detail too, and holding still would not bring it back.
-    elif sharpness < spec.min_sharpness and side >= spec.min_side:
-        problems.append(Problem.BLURRED)
-    return Inspection(corners, roi, problems)
+# The fields of QualitySpec that a caller may replace.
+LIMITS = ("min_side", "max_side", "min_sharpness", "min_brightness", "max_brightness")
+
+
+class Verdict(NamedTuple):
+    """What is wrong with a hand's posture and its ROI's content, and the quality, 0 to 1."""
+
+    problems: tuple[Problem, ...]
+    quality: float
+
+
+class PalmJudge:
+    """Says whether a matcher can use a located hand. Threads may share it."""
+
+    def __init__(self, spec: QualitySpec, judge: JudgeSpec | None, engine: Engine) -> None:
+        self.spec, self.judge_spec, self.engine = spec, judge, engine
+
+    def framing(
+        self, frame: Frame, fit: Fit, judged: np.ndarray, wanted: np.ndarray
+    ) -> list[Problem]:
+        """The problems of place and distance, from the corners of the default and wanted ROIs."""
+        width, height = frame.buffer_size
+        points, side = fit.shape[:4].tolist() + wanted.tolist(), abs(judged[1] - judged[0])
+        cut_off = not all(0 <= p.real <= width - 1 and 0 <= p.imag <= height - 1 for p in points)
+        problems = [Problem.CUT_OFF] if cut_off else []
+        if side < self.spec.min_side:
+            problems.append(Problem.TOO_FAR)
+        elif side > self.spec.max_side * min(width, height):
+            problems.append(Problem.TOO_CLOSE)
+        return problems
+
+    def judge(self, frame: Frame, fit: Fit, cut: Cut) -> Verdict:
+        """Judge the posture by `fit.features`, and the content of `cut`, the default ROI."""
+        spec, judge, problems = self.spec, self.judge_spec, []
+        if judge and judge.back and self.engine.run("back", fit.features).item() > 0:
+            problems.append(Problem.BACK_OF_HAND)
+        if judge and judge.together and self.engine.run("together", fit.features).item() > 0:
+            problems.append(Problem.FINGERS_TOGETHER)
+        brightness, sharpness = measure(cut.pixels)
+        side = abs(cut.corners[1] - cut.corners[0])
+        if brightness < spec.min_brightness:
+            problems.append(Problem.TOO_DARK)
+        elif brightness > spec.max_brightness:
+            problems.append(Problem.TOO_BRIGHT)
+        # Distance and bad light take away detail too, and holding still would not bring it back.
+        elif sharpness < spec.min_sharpness and side >= spec.min_side:
+            problems.append(Problem.BLURRED)
+        # Most false hands and wrong fits have a low margin: they are found, but never usable.
+        if not (judge and judge.complete and fit.margin > judge.sure):
+            problems.append(Problem.UNVERIFIED)
+        return Verdict(tuple(problems), min(max(sharpness, 0.0), 1.0))
 
 
 def empty_problems(frame: Frame, spec: QualitySpec) -> tuple[Problem, ...]:

@@ -20,7 +20,7 @@ class Follower:
 
     def __init__(self, cascade: Cascade, engine: Engine) -> None:
         self._cascade, self._engine = cascade, engine
-        self._looks = looks = cascade.spec.stages[-1]
+        looks = cascade.spec.stages[-1]
         self._points = [cascade.spec.points.index(name) for look in looks for name in look.points]
         if any(look.anchors for look in looks):
             self._points = []
@@ -29,14 +29,14 @@ class Follower:
 
     def appearance(self, frame: Frame, fit: Fit) -> np.ndarray:
         """float32 [d]: what `follow` will look for."""
-        return self._cascade.descriptors(self._near(frame, fit)[0], self._looks)[0]
+        return self._cascade.descriptors(self._near(frame, fit)[0], -1)[0]
 
     def follow(self, frame: Frame, start: Fit, appearance: np.ndarray) -> np.ndarray | None:
         """The shape near `start` that has this appearance, or None if the hand looks different."""
         hands, origin = self._near(frame, start)
         needed = MIN_LIKENESS**2 * float(appearance.dot(appearance))
         for _ in range(STEPS):
-            seen = self._cascade.descriptors(hands, self._looks)
+            seen = self._cascade.descriptors(hands, -1)
             update = self._engine.run("follow", seen - appearance)
             hands = moved(hands, self._cascade.pose(hands)[:, :1], update)
             row = seen[0]

@@ -13,8 +13,8 @@ from palm_runtime.images.frame import Frame
 from palm_runtime.images.reading import Image, as_frame
 from palm_runtime.locate.cascade import one_hand, shape_of
 from palm_runtime.locate.locator import Fit, Locator
-from palm_runtime.palm.quality import THUMBNAIL
-from palm_runtime.result import Palm
+from palm_runtime.palm.quality import THUMBNAIL, Verdict
+from palm_runtime.result import Palm, Problem
 from palm_runtime.stream.follower import Follower
 
 SEARCH_FRAMES = 3  # an empty scene's search is spread over this many frames
@@ -50,6 +50,7 @@ class Tracker:
         self._spin, self._shift = 1 + 0j, 0j  # the last frame's motion
         self._appearance = self._scene = np.empty(0)
         self._back_votes = 0
+        self._verdict = Verdict((), 0.0)
 
     def update(self, image: Image, mask: bool = False) -> Palm:
         """The palm in the stream's next frame. It takes what `PalmFinder.find` takes."""
@@ -62,17 +63,26 @@ class Tracker:
             fit = self._search(frame)
             self._spin, self._shift = 1 + 0j, 0j
             self._until_asking = 0
-            self._back_votes = _vote(0, fit) if fit else 0
-            if fit and self._can_follow:
+            if fit:
                 self._remember(frame, fit)
+                self._back_votes = _vote(0, self._back)
         self._fit = fit if self._can_follow else None
         self._empty_frames = 0 if fit else self._empty_frames + 1
-        if fit is None or fit.back == (self._back_votes > 0):
-            return self._describer.describe(frame, fit, mask)
+        if fit is None:
+            return self._describer.describe(frame, None)
         # A hand cannot turn over while it is followed, so this verdict or the earlier ones are
         # wrong. The side follows the vote, and the frame is refused either way.
-        palm = self._describer.describe(frame, fit._replace(back=True), mask)
-        return replace(palm, side="right" if palm.side == "left" else "left") if fit.back else palm
+        verdict, voted_back = self._verdict, self._back_votes > 0
+        if voted_back and not self._back:
+            verdict = verdict._replace(problems=(Problem.BACK_OF_HAND, *verdict.problems))
+        palm = self._describer.result(frame, fit, self._describer.cut(frame, fit), verdict, mask)
+        if self._back and not voted_back:
+            return replace(palm, side="right" if palm.side == "left" else "left")
+        return palm
+
+    @property
+    def _back(self) -> bool:
+        return Problem.BACK_OF_HAND in self._verdict.problems
 
     def _follow(self, frame: Frame, last: Fit) -> Fit | None:
         expected = last._replace(shape=last.shape * self._spin + self._shift)
@@ -87,8 +97,8 @@ class Tracker:
         gain = min(STILL_GAIN + (distance / FREE_STEP) ** 2, 1)
         smooth = distance < JUMP and fit.mirrored == last.mirrored
         if examined:
-            self._back_votes = _vote(self._back_votes * smooth, fit)
-            if fit.back != (self._back_votes > 0):
+            self._back_votes = _vote(self._back_votes * smooth, self._back)
+            if self._back != (self._back_votes > 0):
                 self._glances_left = 0
         self._spin, self._shift = _motion(before, now, gain * smooth)
         if gain == 1:
@@ -119,7 +129,8 @@ class Tracker:
 
     def _remember(self, frame: Frame, fit: Fit) -> None:
         """A hand with a problem is judged again sooner, in case the judges erred."""
-        doubted = fit.back or fit.together or not self._locator.is_sure(fit)
+        self._verdict = self._describer.judge(frame, fit, self._describer.cut(frame, fit))
+        doubted = bool(self._verdict.problems)
         self._glances_left = (DOUBTED_EVERY if doubted else JUDGE_EVERY) - 1
         self._appearance = self._follower.appearance(frame, fit)
 
@@ -135,8 +146,8 @@ class Tracker:
         return None
 
 
-def _vote(votes: int, fit: Fit) -> int:
-    return min(max(votes + (1 if fit.back else -1), -MAX_VOTES), MAX_VOTES)
+def _vote(votes: int, back: bool) -> int:
+    return min(max(votes + (1 if back else -1), -MAX_VOTES), MAX_VOTES)
 
 
 def _surer(fit: Fit, rival: Fit | None) -> Fit:

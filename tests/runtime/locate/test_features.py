@@ -13,7 +13,7 @@ from palm_runtime import Frame
 from palm_runtime.locate.channels import channels
 from palm_runtime.locate.descriptors import describe
 from palm_runtime.locate.mosaic import Level
-from palm_runtime.locate.search import Pass
+from palm_runtime.locate.search import SearchPass
 
 
 def texture(shape, seed=0, sigma=1.5):
@@ -106,7 +106,9 @@ def test_the_screen_sees_a_hit_alike_at_any_quarter_turn_and_mirrored(finder, qu
             scores[0, template, 2, 1] = 1
             return scores
 
-        hits = Pass(spec, (level,), 1, 0).hits(Frame(picture, "grey"), SimpleNamespace(run=run))
+        hits = SearchPass(spec, (level,), 1, 0).hits(
+            Frame(picture, "grey"), SimpleNamespace(run=run)
+        )
         return hits.features
 
     other = np.rot90(picture, -quarters)[:: -1 if mirrored else 1].copy()

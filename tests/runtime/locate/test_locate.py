@@ -9,8 +9,18 @@ from palm_runtime.locate.search import plan
 
 
 def test_the_public_names():
+    streams = {"Tracker", "Capture"}
     errors = {"PalmError", "BundleError", "FrameError", "ImageError", "OptionError"}
-    assert set(palm_runtime.__all__) == {"PalmFinder", "Frame", "Palm", "Problem", *errors}
+    assert set(palm_runtime.__all__) == {
+        "PalmFinder",
+        "Frame",
+        "Palm",
+        "Problem",
+        *streams,
+        *errors,
+        "draw_palm",
+        "__version__",
+    }
 
 
 def test_the_built_in_model_finds_drawn_hands(finder):

@@ -6,11 +6,20 @@ from palm_compiler.data.load import load_photos
 from palm_compiler.evaluation.clips import noisy
 from palm_compiler.training.quality import fit_quality
 from palm_runtime import Frame, Problem
-from palm_runtime.palm.quality import QualitySpec, empty_problems, inspect_palm
+from palm_runtime.locate.locator import Fit
+from palm_runtime.palm.quality import PalmJudge, QualitySpec, empty_problems
+from palm_runtime.palm.roi import Cut, cut_roi, roi_corners
 
 SPEC = QualitySpec()
 VALLEYS = np.array([220 + 290j, 260 + 150j, 315 + 135j, 380 + 150j])
 PALM = np.s_[150:330, 230:410]
+
+
+def problems(frame, valleys, spec, geometry="default"):
+    judge, fit = PalmJudge(spec, None, None), Fit(valleys, False, 1, 400, None)
+    corners, wanted = (roi_corners(valleys, each, False) for each in ("default", geometry))
+    verdict = judge.judge(frame, fit, Cut(corners, cut_roi(frame, corners, 128)))
+    return judge.framing(frame, fit, corners, wanted) + list(verdict.problems[:-1])
 
 
 def skin(level=150):
@@ -52,17 +61,14 @@ def inset(room, palm):
         (skin(25), VALLEYS / 3 - 46j, ["cut_off", "too_far", "too_dark"]),
     ],
 )
-@pytest.mark.parametrize("size", [32, 128, 300])
-def test_problems_are_judged_on_the_palm_at_any_roi_size(picture, valleys, expected, size):
-    seen = inspect_palm(Frame(picture), valleys, SPEC, size=size)
-    assert seen.problems == expected
-    assert seen.roi.shape == (size, size)
+def test_problems_are_judged_on_the_palm(picture, valleys, expected):
+    assert problems(Frame(picture), valleys, SPEC) == expected
 
 
 def test_cut_off_follows_the_chosen_square():
     frame, valleys = Frame(skin()), VALLEYS + 150j
-    assert inspect_palm(frame, valleys, SPEC).problems == []
-    assert inspect_palm(frame, valleys, SPEC, "paper").problems == [Problem.CUT_OFF]
+    assert problems(frame, valleys, SPEC) == []
+    assert problems(frame, valleys, SPEC, "paper") == [Problem.CUT_OFF]
 
 
 @pytest.mark.parametrize(("level", "more"), [(4, ["too_dark"]), (128, []), (255, ["too_bright"])])
@@ -89,6 +95,6 @@ def test_fitted_limits_pass_dark_skin_and_refuse_its_spoilt_copies(data):
     }
     for expected, change in changes.items():
         seen = [
-            inspect_palm(Frame(change(p.pixels())), p.hand.points[:4], spec) for p in dark_skin[::3]
+            problems(Frame(change(p.pixels())), p.hand.points[:4], spec) for p in dark_skin[::3]
         ]
-        assert np.mean([tuple(each.problems) == expected for each in seen]) > 0.93
+        assert np.mean([tuple(each) == expected for each in seen]) > 0.93

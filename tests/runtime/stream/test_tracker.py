@@ -7,6 +7,7 @@ from palm_compiler.data.drawn import draw_hand, draw_scene
 from palm_compiler.data.metrics import LOCATED, as_complex, valley_error
 from palm_compiler.evaluation.clips import clip
 from palm_runtime import Frame, Problem
+from palm_runtime.palm.quality import Verdict
 from palm_runtime.stream.follower import Follower
 from palm_runtime.stream.tracker import JUDGE_EVERY
 
@@ -102,9 +103,9 @@ def test_the_larger_hand_wins_but_a_tracker_stays_with_its_own(finder):
 
 @pytest.mark.parametrize("back", [False, True])
 def test_one_odd_verdict_neither_flips_the_side_nor_passes_a_back(finder, scene, monkeypatch, back):
-    refine, verdicts = finder.locator.refine, [back] * 8 + [not back] + [back] * 200
+    verdicts = [back] * 8 + [not back] + [back] * 200
     monkeypatch.setattr(
-        finder.locator, "refine", lambda *a: refine(*a)._replace(back=verdicts.pop(0))
+        finder.describer, "judge", lambda *a: Verdict((Problem.BACK_OF_HAND,) * verdicts.pop(0), 1)
     )
     tracker = finder.tracker()
     palms = [tracker.update(scene[0]) for _ in range(120)][2 * JUDGE_EVERY :]
