@@ -80,12 +80,12 @@ class PalmFinder:
         `image` is a BGR or grey uint8 array, a path, encoded bytes, an open binary file, a Pillow
         image or a Frame. `mirrored` says that it is a mirror image, as many selfies are.
         """
-        frame = as_frame(image)
+        frame = as_frame(image, mirrored)
         return self.describer.describe(frame, self.locator.find(frame), mask)
 
     def find_all(self, image: Image, mask: bool = False, *, mirrored: bool = False) -> list[Palm]:
         """Every open hand in a picture, largest first, and at most eight. It may be empty."""
-        frame = as_frame(image)
+        frame = as_frame(image, mirrored)
         return [self.describer.describe(frame, fit, mask) for fit in self.locator.find_all(frame)]
 
     def tracker(self) -> Tracker:

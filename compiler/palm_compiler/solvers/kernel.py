@@ -46,7 +46,7 @@ class Targets(NamedTuple):
     """What a machine gives: a margin if there are boolean `labels` [n], then any `moves`.
 
     `moves` is float32 [n, 2 * points], valleys first, and counts only where the label is true.
-    `worth` [n] weights the samples.
+    `worth` [n] weights the samples. Without moves, both may be [n, k], for k margins.
     """
 
     labels: np.ndarray | None = None
@@ -127,13 +127,17 @@ class _Loss:
 
     def __init__(self, targets: Targets, count: int) -> None:
         labels, moves, worth = targets
-        self.worth = (np.ones(count) if worth is None else worth).astype(np.float32)[:, None]
+        self.worth = (np.ones(count) if worth is None else worth).astype(np.float32)
+        self.worth = self.worth.reshape(count, -1)
         self.signs = np.empty((count, 0), np.float32)
-        self.moves, self.counts = np.empty((count, 0), np.complex64), np.ones_like(self.worth)
+        self.moves, self.counts = (
+            np.empty((count, 0), np.complex64),
+            np.ones_like(self.worth[:, :1]),
+        )
         unit = 1.0
         if labels is not None:
-            self.signs = np.where(labels, 1, -1).astype(np.float32)[:, None]
-            self.counts = (self.signs > 0) * np.float32(_BESIDE_MARGIN)
+            self.signs = np.where(labels, 1, -1).astype(np.float32).reshape(count, -1)
+            self.counts = (self.signs[:, :1] > 0) * np.float32(_BESIDE_MARGIN)
         if moves is not None:
             points = moves.view(np.complex64)
             unit = 3 * float(np.median(np.abs(points[self.counts[:, 0] > 0, :4]))) + 1e-6
@@ -196,7 +200,8 @@ def _first_guess(
     if targets.labels is not None:
         # Hands are alike, and all else is not. From a start that has it the other way round,
         # descent ends in a far worse minimum.
-        rows = rows[targets.labels]
-        weights[: recipe.centres, 0], bias[0] = 30 / recipe.centres, -1.2
+        labels = targets.labels.reshape(len(rows), -1)
+        rows, margins = rows[labels[:, 0]], labels.shape[1]
+        weights[: recipe.centres, :margins], bias[:margins] = 30 / recipe.centres, -1.2
     centres = points[rng.choice(rows, recipe.centres)] @ projection
     return [each.astype(np.float32) for each in (projection, centres, weights, bias)]

@@ -4,9 +4,7 @@ Format 1 is released: its files must give the results that they always gave. So 
 format 2 adds to the manifest is pinned here at its format-1 value, whatever its default is now.
 """
 
-from typing import Any, get_args
-
-from palm_runtime.palm.roi import Geometry
+from typing import Any
 
 Table = dict[str, Any]
 
@@ -24,7 +22,7 @@ def migrate(model: Table, recipe: Table) -> tuple[Table, Table]:
 
 def _with_old_roi(table: Table) -> Table:
     """Format 1's "default" ROI is the one that is now called "valleys"."""
-    if table.get("roi_geometry", "default") == "default" and "valleys" in get_args(Geometry):
+    if table.get("roi_geometry", "default") == "default":
         return table | {"roi_geometry": "valleys"}
     return table
 

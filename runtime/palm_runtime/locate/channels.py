@@ -7,7 +7,7 @@ CELL = 4
 ORIENTATIONS = 4
 CHANNELS = ORIENTATIONS + 3
 
-_NOISE_FLOOR = 3.0  # grey levels of edge strength
+NOISE_FLOOR = 3.0  # grey levels of edge strength
 
 
 def channels(grey: np.ndarray, redness: np.ndarray) -> np.ndarray:
@@ -33,15 +33,15 @@ def channels(grey: np.ndarray, redness: np.ndarray) -> np.ndarray:
 
     result = np.empty((CHANNELS, height, width), np.float32)
     energy = cv2.blur(edges.sum(axis=0), (3, 3))
-    energy += _NOISE_FLOOR
+    energy += NOISE_FLOOR
     np.divide(edges, energy, out=edges)
     np.sqrt(edges, out=result[:ORIENTATIONS])
 
     luma = _halved(_halved(grey[1:-1, 1:-1]))
-    for index, plane, table in ((-3, luma, _LUMA_CONTRAST), (-2, redness, _RED_CONTRAST)):
+    for index, plane, table in ((-3, luma, LUMA_CONTRAST), (-2, redness, RED_CONTRAST)):
         difference = cv2.subtract(plane, cv2.blur(plane, (5, 5)), dtype=cv2.CV_8S)
         cv2.LUT(difference.view(np.uint8), table, result[index])
-    cv2.LUT(redness, _SKIN, result[-1])
+    cv2.LUT(redness, SKIN, result[-1])
     return result
 
 
@@ -55,7 +55,7 @@ def _squashed(half: float) -> np.ndarray:
     return 0.3 * difference / (np.abs(difference) + half)
 
 
-_LUMA_CONTRAST, _RED_CONTRAST = _squashed(12), _squashed(3)
-_SKIN = np.interp(np.arange(256), (126, 134, 146, 165, 190), (0, 0.3, 0.5, 0.5, 0.1)).astype(
+LUMA_CONTRAST, RED_CONTRAST = _squashed(12), _squashed(3)
+SKIN = np.interp(np.arange(256), (126, 134, 146, 165, 190), (0, 0.3, 0.5, 0.5, 0.1)).astype(
     np.float32
 )

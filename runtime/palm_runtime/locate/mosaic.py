@@ -16,7 +16,7 @@ from palm_runtime.locate.descriptors import FINEST_STEP, fixed_point
 # OpenCV 4 samples at 32nds of a pixel. On that grid, OpenCV 5 gives the same pixels.
 _SUBPIXELS = 32
 # A picture whose highlights are dimmer is brightened, so that its edges and colours still count.
-_BRIGHT, _MAX_GAIN = 170, 6
+BRIGHT, MAX_GAIN = 170, 6
 # On ARM, OpenCV 5's warp rounds halves the other way, and costs more than a cached remap.
 _ARM = platform.machine().lower().startswith(("aarch", "arm"))
 _LINEAR, _REPEAT = cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
@@ -51,7 +51,7 @@ def mosaic(frame: Frame, levels: tuple[Level, ...]) -> np.ndarray:
     small = frame.colour(size)
     redness = cv2.remap(cv2.extractChannel(small, 1), whole, fraction, _LINEAR, None, _REPEAT)
     mean, spread = cv2.meanStdDev(small)
-    gain = min(_BRIGHT / (mean.item(0) + 2 * spread.item(0) + 1), _MAX_GAIN)
+    gain = min(BRIGHT / (mean.item(0) + 2 * spread.item(0) + 1), MAX_GAIN)
     if gain > 1:
         cv2.convertScaleAbs(grey, grey, gain)
         cv2.addWeighted(redness, gain, redness, 0, NEUTRAL * (1 - gain), redness)

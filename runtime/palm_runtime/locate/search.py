@@ -65,7 +65,7 @@ class SearchSpec:
 
     def graphs(self, points: int) -> Signatures:
         """For a shape of that many points."""
-        views = _views(self.window, self.rotations)
+        views = upright_views(self.window, self.rotations)
         features = CHANNELS * views.rows.shape[1] + views.codes.shape[1] + 1
         return {
             "search": ((1, CHANNELS, None, None), (1, 2 * self.rotations, None, None)),
@@ -118,7 +118,7 @@ class SearchPass:
     @cached_property
     def _reads(self) -> tuple[np.ndarray, np.ndarray]:
         """For each template, the flat places that it reads from a window's corner; its code."""
-        order, rows, columns, codes = _views(self.spec.window, self.spec.rotations)
+        order, rows, columns, codes = upright_views(self.spec.window, self.spec.rotations)
         height = sum(level.rows for level in self.levels)
         width = max(level.columns for level in self.levels)
         places = order[:, :, None] * (height * width) + (rows * width + columns)[:, None]
@@ -201,7 +201,7 @@ def _best(scores: np.ndarray, count: int, floor: float) -> np.ndarray:
     return over.take(scores.take(over).argsort(kind="stable")[-count:])
 
 
-class _Views(NamedTuple):
+class UprightViews(NamedTuple):
     order: np.ndarray  # [templates, CHANNELS]
     rows: np.ndarray  # [templates, cells]
     columns: np.ndarray
@@ -209,7 +209,7 @@ class _Views(NamedTuple):
 
 
 @lru_cache(maxsize=4)
-def _views(window: int, rotations: int) -> _Views:
+def upright_views(window: int, rotations: int) -> UprightViews:
     """How each template turns a disc of a window's cells upright, to the nearest cell and bin."""
     middle, reach = (window - 1) / 2, np.arange(-1, window + 1)
     disc = np.add.outer(1j * (reach - middle), reach - middle).ravel()
@@ -224,4 +224,4 @@ def _views(window: int, rotations: int) -> _Views:
     order = np.tile(np.arange(CHANNELS), (2 * rotations, 1))
     order[:, :ORIENTATIONS] = np.vstack((edges, -edges)) % ORIENTATIONS
     codes = np.eye(rotations // 4, dtype=np.float32)[np.arange(2 * rotations) % (rotations // 4)]
-    return _Views(order, rows, columns, codes)
+    return UprightViews(order, rows, columns, codes)

@@ -111,7 +111,7 @@ def cut_roi(frame: Frame, corners: np.ndarray, size: int) -> np.ndarray:
     if left >= right or top >= bottom:
         return np.zeros((size, size), np.uint8)
     source = frame.crop(level, left, top, right, bottom)
-    kernel = _smoothing(round(abs(points[1] - points[0]) / size, 1))
+    kernel = smoothing_taps(round(abs(points[1] - points[0]) / size, 1))
     if kernel is not None:
         source = cv2.sepFilter2D(source, -1, kernel, kernel)
     matrix = _into_square(points, size, complex(left, top))
@@ -119,7 +119,7 @@ def cut_roi(frame: Frame, corners: np.ndarray, size: int) -> np.ndarray:
 
 
 @cache
-def _smoothing(step: float) -> np.ndarray | None:
+def smoothing_taps(step: float) -> np.ndarray | None:
     """Three taps against aliasing, for sampling every `step` (at most 2) pixels."""
     if step <= 1:
         return None
