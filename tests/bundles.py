@@ -6,7 +6,7 @@ from functools import cache
 import onnx
 from onnx import numpy_helper
 
-from palm_compiler.bundling.compile import seal
+from palm_compiler.model.archive import seal
 from palm_runtime.bundle.reader import MANIFEST, graph_file, read_bundle
 
 built_in = cache(read_bundle)

@@ -5,8 +5,16 @@ import json
 import zipfile
 from typing import Any
 
+from palm_runtime.bundle.reader import SUMS, checksums
+
+
+def seal(files: dict[str, bytes]) -> bytes:
+    """A zip file of these members and their checksums."""
+    return pack(files | {SUMS: checksums(files)})
+
 
 def pack(files: dict[str, bytes]) -> bytes:
+    """A zip file of these members, in this order."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in files.items():

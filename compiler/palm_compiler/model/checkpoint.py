@@ -4,24 +4,21 @@ import dataclasses
 import io
 import os
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
 import numpy as np
-import onnx
-from google.protobuf.message import DecodeError
+from numpy.lib.format import read_array
 
-from palm_compiler.model.archive import json_bytes, pack
-from palm_compiler.model.fitted import Checkpoint, Fitted, LinearSvm, RbfSvm
-from palm_compiler.model.reference import evaluate
+from palm_compiler.model.archive import json_bytes, seal
+from palm_compiler.model.fitted import Checkpoint, Fitted
+from palm_compiler.model.soundness import check_model
 from palm_runtime.archive import VersionError, read_capped, unpack
-from palm_runtime.bundle.graph_check import FREE_LENGTHS
-from palm_runtime.bundle.reader import BUILT_IN, read_table
+from palm_runtime.bundle.reader import BUILT_IN, SUMS, check_sums, read_table
 from palm_runtime.bundle.spec import ModelSpec
 from palm_runtime.bundle.versions import FEATURES, FORMAT, in_current_format
-from palm_runtime.engine import Shape
 from palm_runtime.errors import PalmError
 from palm_runtime.files import write_atomically
-from palm_runtime.schema import parse
+from palm_runtime.schema import Range, parse
 
 MAX_BYTES = 256 << 20
 _INDEX = "checkpoint.json"
@@ -48,26 +45,38 @@ def save_checkpoint(checkpoint: Checkpoint, path: str | os.PathLike[str]) -> Non
     write_atomically(Path(path), checkpoint_bytes(checkpoint))
 
 
+def checkpoint_path(path: str | os.PathLike[str]) -> Path:
+    """`path` itself, or for "default" that of the built-in checkpoint."""
+    return BUILT_IN.with_suffix(".ckpt") if str(path) == "default" else Path(path)
+
+
 def load_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
-    """The checkpoint at `path`; "default" is the built-in one."""
-    path = BUILT_IN.with_suffix(".ckpt") if str(path) == "default" else Path(path)
+    """The checkpoint at `path`, checked and in the current format; "default" is built in."""
+    path = checkpoint_path(path)
     try:
         files = unpack(read_capped(path, MAX_BYTES), MAX_BYTES)
-        index: _Index = parse(_Index, in_current_format(read_table(files, _INDEX), "spec"))
-        models = {name: _model(name, index.models[name], files) for name in index.spec.graphs()}
+        table = in_current_format(read_table(files, _INDEX), "spec")
+        if SUMS in files:  # format 1 has none
+            check_sums(files)
+        index: _Index = parse(_Index, table)
+        parse(Annotated[int, Range(0, 2**32 - 1)], index.recipe.get("seed", 0), "recipe.seed")
+        models = {}
         for name, signature in index.spec.graphs().items():
-            _check_model(name, models[name], signature)
+            models[name] = _model(name, index.models[name], files)
+            check_model(name, models[name], signature, index.spec)
     except VersionError as error:
         raise CheckpointError(f"{path}: {error}. Upgrade palmedge.") from error
     except (PalmError, ValueError, KeyError, TypeError, EOFError, MemoryError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise CheckpointError(
-            f"{path}: not a usable checkpoint: {error}. Give the .ckpt file that "
+            f"{path}: not a usable checkpoint: {cause}. Give the .ckpt file that "
             "palm-compile build wrote beside a bundle, or 'default'."
         ) from error
     return Checkpoint(index.spec, models, index.recipe, index.data_fingerprint, index.metadata)
 
 
 def checkpoint_bytes(checkpoint: Checkpoint) -> bytes:
+    """The contents of its .ckpt file."""
     files: dict[str, bytes] = {}
     models: dict[str, dict[str, Any]] = {}
     for name, model in checkpoint.models.items():
@@ -90,7 +99,7 @@ def checkpoint_bytes(checkpoint: Checkpoint) -> bytes:
         checkpoint.data_fingerprint,
         checkpoint.metadata,
     )
-    return pack({_INDEX: json_bytes(dataclasses.asdict(index)), **files})
+    return seal({_INDEX: json_bytes(dataclasses.asdict(index)), **files})
 
 
 def _model(name: str, scalars: dict[str, Any], files: dict[str, bytes]) -> Fitted:
@@ -100,22 +109,7 @@ def _model(name: str, scalars: dict[str, Any], files: dict[str, bytes]) -> Fitte
         if field.type is bytes:
             values[field.name] = files[f"{name}/{field.name}.onnx"]
         elif field.type is np.ndarray:
-            values[field.name] = np.load(io.BytesIO(files[f"{name}/{field.name}.npy"]))
+            values[field.name] = read_array(io.BytesIO(files[f"{name}/{field.name}.npy"]))
         else:
-            values[field.name] = float(scalars[field.name])
+            values[field.name] = parse(float, scalars[field.name], f"{name}.{field.name}")
     return kind(**values)
-
-
-def _check_model(name: str, model: Fitted, signature: tuple[Shape, Shape]) -> None:
-    """One trial of each use, so that damage shows here and not in the middle of a build."""
-    if not all(np.isfinite(v).all() for v in vars(model).values() if not isinstance(v, bytes)):
-        raise ValueError(f"the weights of {name} are not finite")
-    takes, gives = signature
-    try:
-        if isinstance(model, LinearSvm | RbfSvm) and model.graph:
-            onnx.checker.check_model(onnx.load_from_string(model.graph))
-        output = evaluate(model, np.zeros([length or FREE_LENGTHS[0] for length in takes]))
-    except (ValueError, LookupError, DecodeError, onnx.checker.ValidationError) as error:
-        raise ValueError(f"{name} is damaged ({error})") from error
-    if output.shape[1] != gives[1]:
-        raise ValueError(f"{name} has {output.shape[1]} outputs, not {gives[1]}")

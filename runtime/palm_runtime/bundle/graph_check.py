@@ -17,6 +17,8 @@ from palm_runtime.engine import INPUT, OUTPUT, Shape
 OPERATORS: tuple[str, ...] = ("Add", "Cast", "Concat", "Conv", "Exp", "MatMul", "Mul", "Sub")
 OPERATORS += ("DequantizeLinear", "QLinearConv", "QuantizeLinear")
 MAX_ACTIVATIONS = 4 << 20  # numbers that a graph computes from one input
+# No trained model comes near these: margins, and moves in hand lengths, are of the order of 1.
+MAX_WEIGHT, MAX_OUTPUT = 1e12, 1e4
 # Shapes are followed with each of these for the free axes. No fixed size can pass for both.
 FREE_LENGTHS = (17, 64)
 
@@ -125,8 +127,8 @@ def _weight(data: memoryview) -> tuple[str, Lengths]:
     values = np.frombuffer(only(tensor["raw_data"]), _DATA_TYPES[only(tensor["data_type"])])
     if name == INPUT or len(shape) > 4 or not 0 < values.size == math.prod(shape):
         raise DamagedError(f"the weights {name!r:.60} do not fill their shape")
-    if not np.isfinite(values).all():
-        raise DamagedError(f"the weights {name!r:.60} are not finite")
+    if values.dtype.kind == "f" and not float(np.abs(values).max()) <= MAX_WEIGHT:
+        raise DamagedError(f"the weights {name!r:.60} are not finite, or are over {MAX_WEIGHT:g}")
     return name, shape
 
 

@@ -99,6 +99,16 @@ def checksums(files: dict[str, bytes]) -> bytes:
     return "".join(f"{sha256(files[n]).hexdigest()}  {n}\n" for n in names).encode()
 
 
+def check_sums(files: dict[str, bytes]) -> None:
+    """Raise a DamagedError unless SHA256SUMS lists exactly the other members."""
+    if SUMS not in files:
+        raise DamagedError(f"it has no {SUMS}")
+    differing = set(checksums(files).splitlines()) ^ set(files[SUMS][: 1 << 16].splitlines())
+    if differing:
+        name = max(line[66:] for line in differing).decode(errors="replace")
+        raise DamagedError(f"{name!r:.60} was altered, added or removed after the build")
+
+
 def read_table(files: dict[str, bytes], name: str) -> dict[str, Any]:
     """The member `name`, which must be a JSON object."""
     if name not in files:
@@ -117,12 +127,7 @@ def read_table(files: dict[str, bytes], name: str) -> dict[str, Any]:
 def _checked_manifest(files: dict[str, bytes]) -> Manifest:
     # The version comes first: a newer format may have changed any of the rest.
     table = in_current_format(read_table(files, MANIFEST), "model")
-    if SUMS not in files:
-        raise DamagedError(f"it has no {SUMS}")
-    differing = set(checksums(files).splitlines()) ^ set(files[SUMS][: 1 << 16].splitlines())
-    if differing:
-        name = max(line[66:] for line in differing).decode(errors="replace")
-        raise DamagedError(f"{name!r:.60} was altered, added or removed after the build")
+    check_sums(files)
     try:
         manifest: Manifest = parse(Manifest, table)
     except OptionError as error:

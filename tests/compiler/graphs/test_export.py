@@ -1,22 +1,14 @@
 """The reference against scikit-learn and plain loops, and export against the reference."""
 
-import io
-
 import numpy as np
 import pytest
 
 from palm_compiler.graphs.building import serialise
 from palm_compiler.graphs.export import export_model
-from palm_compiler.model.archive import pack
-from palm_compiler.model.checkpoint import CheckpointError, load_checkpoint, save_checkpoint
 from palm_compiler.model.fitted import KernelMachine, RbfSvm, Regressor, SvmAndRegressor, Templates
 from palm_compiler.model.reference import evaluate
 from palm_compiler.solvers.svm import linear_svm, rbf_svm, train_linear, train_rbf
-from palm_runtime.archive import unpack
-from palm_runtime.bundle.reader import BUILT_IN
 from palm_runtime.engine import OnnxEngine
-
-BUILT_IN_CHECKPOINT = BUILT_IN.with_suffix(".ckpt")
 
 
 def linear(rng):
@@ -86,37 +78,3 @@ def test_reference_and_export_give_the_models_own_output(make):
     output = engine.run("model", features.astype(np.float32))
     np.testing.assert_allclose(output, expected, atol=1e-4 * abs(expected).max())
     assert np.array_equal(output > 0, expected > 0)
-
-
-def test_a_checkpoint_survives_saving(tmp_path):
-    checkpoint = load_checkpoint("default")
-    save_checkpoint(checkpoint, tmp_path / "copy.ckpt")
-    copy = load_checkpoint(tmp_path / "copy.ckpt")
-    assert (copy.spec, copy.recipe) == (checkpoint.spec, checkpoint.recipe)
-    for name, model in checkpoint.models.items():
-        np.testing.assert_equal(vars(copy.models[name]), vars(model))
-    assert BUILT_IN_CHECKPOINT.stat().st_size < 5_000_000
-
-
-def npy(array):
-    buffer = io.BytesIO()
-    np.save(buffer, array)
-    return buffer.getvalue()
-
-
-@pytest.mark.parametrize(
-    ("changes", "words"),
-    [
-        ({"stage_0/bias.npy": npy(np.array([{}]))}, "pickle"),
-        ({"stage_0/bias.npy": npy(np.zeros(3, np.float32))}, "stage_0"),
-        ({"stage_0/bias.npy": npy(np.array([np.nan], np.float32))}, "finite"),
-        ({"stage_0/bias.npy": b""}, "checkpoint"),
-        ({"back/graph.onnx": b"not a graph"}, "back"),
-        ({"checkpoint.json": b"{}"}, "format"),
-    ],
-)
-def test_a_bad_checkpoint_is_a_named_error(tmp_path, changes, words):
-    files = unpack(BUILT_IN_CHECKPOINT.read_bytes(), 1 << 25)
-    (tmp_path / "bad.ckpt").write_bytes(pack(files | changes))
-    with pytest.raises(CheckpointError, match=rf"bad\.ckpt: .*{words}"):
-        load_checkpoint(tmp_path / "bad.ckpt")

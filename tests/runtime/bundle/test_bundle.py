@@ -94,6 +94,8 @@ RESEALED = {
         DamagedError,
         "finite",
     ),
+    "1e30": (lambda: with_weights("stage_0", lambda w: w.fill(1e30), "bias"), DamagedError, "over"),
+    "1e30 mask": (lambda: with_weights("mask_0", lambda w: w.fill(1e30)), DamagedError, "over"),
     "folded constants": (outer_product, TooLargeError, "weights expand"),
     "activations": (wide_activation, TooLargeError, "computes over"),
     "many files": (lambda: {str(i): b"" for i in range(300)}, TooLargeError, "256 files"),
