@@ -1,10 +1,11 @@
 """All of `palm-compile build`: from labelled photos, or from a checkpoint, to a bundle."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import asdict
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from palm_compiler import Say
 from palm_compiler.bundling.compile import compile_checkpoint
@@ -27,6 +28,9 @@ from palm_runtime.files import write_atomically
 if TYPE_CHECKING:
     from palm_compiler.training.recipe import Recipe
 
+# A checkpoint has this suffix until its bundle has passed every check.
+_PENDING = ".pending.ckpt"
+
 
 def build(
     recipe: "Recipe",
@@ -35,6 +39,7 @@ def build(
     target: Target,
     start_from: Checkpoint | None = None,
     say: Say = print,
+    metadata: Mapping[str, Any] | None = None,
 ) -> Bundle:
     """Train and compile. The checkpoint goes beside `out`; a failed build changes neither."""
     from palm_compiler.training.train import train  # scikit-learn is slow to import
@@ -46,8 +51,9 @@ def build(
     origin = start_from and hashlib.sha256(checkpoint_bytes(start_from)).hexdigest()
     steps = Steps(out.with_suffix(".steps"), [asdict(recipe), fingerprint(photos), origin], say)
     # Compiling what was saved makes this bundle the same as a later one from --from.
-    pending = out.with_suffix(".pending.ckpt")
-    save_checkpoint(train(recipe, photos, start_from, steps, say), pending)
+    pending = out.with_suffix(_PENDING)
+    trained = train(recipe, photos, start_from, steps, say)
+    save_checkpoint(replace(trained, metadata=dict(metadata or {})), pending)
     try:
         bundle = _finish(load_checkpoint(pending), validation, out, target, say, pending)
     except PalmError:
@@ -66,10 +72,16 @@ def rebuild(
     return _finish(checkpoint, validation, out, target, say)
 
 
-def _check_output(out: Path) -> None:
-    """Before minutes of training, not after."""
-    if out.suffix.lower() != ".palm" or out.is_dir():
+def outputs_of(out: Path, trains: bool) -> list[Path]:
+    """The files that a build to `out` may replace."""
+    if out.suffix.lower() != ".palm" or os.path.isdir(out):  # noqa: PTH112 (Path's may raise)
         raise OptionError(f"{out}: the output must be a file whose name ends in .palm")
+    return [out, out.with_suffix(".ckpt"), out.with_suffix(_PENDING)] if trains else [out]
+
+
+def _check_output(out: Path) -> None:
+    """Raise now, not after minutes of training, if `out` cannot be written."""
+    outputs_of(out, trains=False)
     trial = out.with_suffix(".palm.trial")
     write_atomically(trial, b"")
     trial.unlink()
@@ -83,6 +95,7 @@ def _finish(
     say: Say,
     pending: Path | None = None,
 ) -> Bundle:
+    """Compile, give the `pending` checkpoint its final name, and print validation figures."""
     finders = {}
     if validation:  # loaded first, in case `out` replaces it
         try:

@@ -5,28 +5,20 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from onnx import ModelProto
-
 from palm_compiler import Say
 from palm_compiler.bundling.golden import golden_files
-from palm_compiler.bundling.history import History, PassReport
-from palm_compiler.bundling.loss import loss_between, measure
-from palm_compiler.bundling.verify import verify
+from palm_compiler.bundling.history import History
+from palm_compiler.bundling.optimise import optimise
+from palm_compiler.bundling.verify import Check, verify
 from palm_compiler.data.photo import Photo
 from palm_compiler.graphs.building import serialise
-from palm_compiler.graphs.cost import cost_of
-from palm_compiler.graphs.export import export
-from palm_compiler.graphs.passes import passes_for
 from palm_compiler.graphs.target import Target, load_target
-from palm_compiler.model.archive import json_bytes, pack
+from palm_compiler.model.archive import json_bytes, seal
 from palm_compiler.model.fitted import Checkpoint
-from palm_compiler.model.reference import ReferenceEngine
 from palm_runtime.bundle.reader import (
     MANIFEST,
-    SUMS,
     Bundle,
     Manifest,
-    checksums,
     graph_file,
     read_bundle,
 )
@@ -71,45 +63,25 @@ def compile_checkpoint(
         bundle = read_bundle(draft)
         failed = [check for check in verify(bundle, target, checkpoint) if not check.passed]
         if failed:
-            reasons = "; ".join(f"{check.name}: {check.detail}" for check in failed)
-            raise BuildError(
-                f"{out} was not written: {reasons}. Change the recipe or the profile; "
-                "--target exact keeps the trained model as it is."
-            )
-    say(f"Wrote {out} for {target.name}: {bundle.size:,} bytes, verified.")
+            raise BuildError(_failure(out, failed, history))
+    say(f"Wrote {out} for {target.name}: {bundle.size:,} bytes. {_verdict(history)}")
     return replace(bundle, path=Path(out))
 
 
-def seal(files: dict[str, bytes]) -> bytes:
-    """The bundle of these members, with their checksums."""
-    return pack(files | {SUMS: checksums(files)})
+def _verdict(history: History) -> str:
+    """How far the build could vouch for the bundle."""
+    if not (history.loss and history.measured):
+        return "The loss was not measured: give --data, with photos of hands, to check it."
+    doubts = history.loss.doubts(history.target.budget)
+    notes = "".join(f"\nNote: {doubt}. More photos would settle it." for doubt in doubts)
+    return f"It was verified on {history.loss.views} views.{notes}"
 
 
-def optimise(
-    checkpoint: Checkpoint, target: Target, validation: Sequence[Photo], say: Say
-) -> tuple[dict[str, ModelProto], History]:
-    """The target's graphs, with a report on each pass that changed any of them."""
-    models, spec = export(checkpoint), checkpoint.spec
-    reference = (
-        measure(spec, ReferenceEngine(checkpoint.models), validation) if validation else None
+def _failure(out: str | os.PathLike[str], failed: list[Check], history: History) -> str:
+    reasons = "; ".join(f"{check.name}: {check.detail}" for check in failed)
+    if stepped_back := [report.name for report in history.passes if report.stepped_back]:
+        reasons += f" (after stepping back {', '.join(stepped_back)})"
+    return (
+        f"{out} was not written: {reasons}. Change the recipe or the profile; "
+        "--target exact keeps the trained model as it is."
     )
-    reports, loss = [], None
-    for step in passes_for(target):
-        before, models = models, {name: step.run(model) for name, model in models.items()}
-        changed = tuple(name for name in models if models[name] is not before[name])
-        if not changed:
-            continue
-        if step.lossy and reference:
-            loss = loss_between(reference, measure(spec, OnnxEngine(serialise(models)), validation))
-        old, new = ([cost_of(state[name]) for name in changed] for state in (before, models))
-        sizes = sum(cost.bytes for cost in old), sum(cost.bytes for cost in new)
-        work = sum(cost.multiply_adds for cost in old), sum(cost.multiply_adds for cost in new)
-        reports.append(
-            PassReport(step.name, changed, step.lossy, sizes, work, loss if step.lossy else None)
-        )
-        say(str(reports[-1]))
-    if not reference and any(report.lossy for report in reports):
-        say("The loss was not measured: give --data to check it against the target's budget.")
-    for model in models.values():
-        model.ir_version, model.opset_import[0].version = target.ir_version, target.opset
-    return models, History(target, tuple(reports), loss)

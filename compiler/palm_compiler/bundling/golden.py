@@ -1,6 +1,7 @@
 """Records a bundle's golden cases, from drawn hands."""
 
 import dataclasses
+from functools import cache
 from typing import Literal
 
 import cv2
@@ -42,17 +43,30 @@ FLOOR, RELATIVE_FLOOR = 0.003, 0.01
 def golden_files(checkpoint: Checkpoint, engine: Engine) -> dict[str, bytes]:
     """The bundle's members under golden/. `engine` runs the graphs that the bundle will hold."""
     files, cases = {}, []
+    for name, (encoded, valleys) in _drawn_hands().items():
+        files[name] = encoded
+        cases.append(_case(checkpoint.spec, engine, name, read_image(encoded), valleys))
+    probes = {name: _probe(checkpoint, engine, name) for name in checkpoint.spec.graphs()}
+    return {GOLDEN: json_bytes(dataclasses.asdict(Golden(probes, tuple(cases)))), **files}
+
+
+def run_every_graph(spec: ModelSpec, engine: Engine) -> None:
+    """Give each of `engine`'s graphs the features of drawn hands."""
+    for encoded, valleys in _drawn_hands().values():
+        trace(spec, engine, as_frame(encoded), *Locator(spec, engine).start_from(valleys))
+
+
+@cache
+def _drawn_hands() -> dict[str, tuple[bytes, np.ndarray]]:
+    """A JPEG file and its valleys, complex [4], by the name that it has in a bundle."""
+    hands, middle = {}, complex(*SIZE) / 2
     for seed, (side, angle) in enumerate(HANDS.items()):
-        middle = complex(*SIZE) / 2
         image, hand = draw_hand(
             seed, SIZE, length=HAND_LENGTH, angle=angle, centre=middle, side=side
         )
-        name = f"golden/{side}.jpg"
         _, encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
-        files[name] = encoded.tobytes()
-        cases.append(_case(checkpoint.spec, engine, name, read_image(files[name]), hand.points[:4]))
-    probes = {name: _probe(checkpoint, engine, name) for name in checkpoint.spec.graphs()}
-    return {GOLDEN: json_bytes(dataclasses.asdict(Golden(probes, tuple(cases)))), **files}
+        hands[f"golden/{side}.jpg"] = encoded.tobytes(), hand.points[:4]
+    return hands
 
 
 def _probe(checkpoint: Checkpoint, engine: Engine, name: str) -> Probe:

@@ -33,15 +33,17 @@ def describe(bundle: Bundle) -> list[str]:
         "Multiply-adds are for one row of features, or one window of the search.",
         "",
         "Passes:",
-        *(f"  {step}" for step in history.passes),
+        *(f"  {line}" for step in history.passes for line in str(step).splitlines()),
         "",
         "Recipe:",
         *(f"  {line}" for line in _settings(manifest.recipe, "")),
+        *(["", "Metadata:"] if manifest.metadata else []),
+        *(f"  {line}" for line in _settings(manifest.metadata, "")),
     ]
 
 
 def _no_loss(lossy: bool) -> str:
-    return "not measured" if lossy else "none: no lossy pass ran"
+    return "not measured" if lossy else "not measured; no lossy pass ran"
 
 
 def _graph_rows(bundle: Bundle) -> list[list[str]]:

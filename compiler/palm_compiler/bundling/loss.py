@@ -1,11 +1,10 @@
 """How much worse than the trained model a set of graphs does on labelled photos."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
-import numpy as np
-
-from palm_compiler.data.metrics import LOCATED, mask_scores
+from palm_compiler.bundling.paired import Difference, mean_and_noise
+from palm_compiler.data.metrics import mask_scores
 from palm_compiler.data.photo import Photo
 from palm_compiler.evaluation.scoring import Record, score
 from palm_compiler.evaluation.views import VIEWS
@@ -20,37 +19,61 @@ MAX_VIEWS, MAX_SEGMENTED = 1000, 60
 
 @dataclass(frozen=True)
 class Scores:
+    """One engine's results on the validation photos."""
+
     records: list[Record]
     segmenter: list[float]  # accuracy on each photo
 
 
 @dataclass(frozen=True)
 class Loss:
-    """The fields of a Budget. Positive is worse, and None means that no photo could show it."""
+    """The mean loss in each field of a Budget. Positive is worse; None, no photo could show it.
+
+    Of the `views`, `hands` show four labelled valleys and `empty` no open hand. `noise` gives, for
+    each figure, how far chance alone may have raised it.
+    """
 
     views: int
-    error: float | None
-    located: float | None
-    false_hands: float | None
-    mask_accuracy: float | None
-    segmenter_accuracy: float | None
-    # One borderline view can tip either way, however small the change to the weights.
     hands: int
     empty: int
+    error: float | None = None
+    located: float | None = None
+    false_hands: float | None = None
+    usable: float | None = None
+    false_usable: float | None = None
+    mask_accuracy: float | None = None
+    segmenter_accuracy: float | None = None
+    noise: dict[str, float] = field(default_factory=dict)
+
+    def excess(self, budget: Budget) -> dict[str, float]:
+        """By how much each figure that is over its budget exceeds it, noise included."""
+        over = {name: lost - getattr(budget, name) for name, lost in self.figures().items()}
+        return {name: amount for name, amount in over.items() if amount > 1e-9}
+
+    def broken(self, budget: Budget) -> list[str]:
+        """The figures that are over their budgets by more than noise can explain."""
+        excess = self.excess(budget)
+        return [name for name in excess if excess[name] > self.noise.get(name, 0) + 1e-9]
 
     def faults(self, budget: Budget) -> list[str]:
-        """Each budget that is broken, and by how much. Each forgives what one view adds."""
-        slack = {"located": 1 / max(self.hands, 1), "false_hands": 1 / max(self.empty, 1)}
-        slack["error"] = LOCATED * slack["located"]
-        limits = asdict(budget)
+        """A sentence for each broken budget."""
         return [
-            f"the loss in {name}, {lost:.4f}, is {lost - limits[name]:.4f} over the budget "
-            f"of {limits[name]:g}"
-            for name, lost in self.figures().items()
-            if lost > limits[name] + slack.get(name, 0) + 1e-9
+            f"the loss in {name}, {getattr(self, name):.4f}, is {self.excess(budget)[name]:.4f} "
+            f"over the budget of {getattr(budget, name):g}"
+            for name in self.broken(budget)
+        ]
+
+    def doubts(self, budget: Budget) -> list[str]:
+        """A sentence for each figure that is over its budget, but within the noise."""
+        return [
+            f"the loss in {name}, {getattr(self, name):.4f}, is over the budget of "
+            f"{getattr(budget, name):g}, but {self.views} views cannot tell that from noise"
+            for name in self.excess(budget)
+            if name not in self.broken(budget)
         ]
 
     def figures(self) -> dict[str, float]:
+        """Those that were measured, by name."""
         measured = asdict(self).items()
         return {k: v for k, v in measured if k in Budget.__annotations__ and v is not None}
 
@@ -75,6 +98,7 @@ def validation_records(
 
 
 def measure(spec: ModelSpec, engine: Engine, photos: Sequence[Photo]) -> Scores:
+    """Run the whole pipeline on `engine` over views of `photos`."""
     finder = PalmFinder.from_engine(spec, engine)
     masked = [photo for photo in photos if spec.segmenter and photo.hand and photo.hand.outline]
     segmenter = [
@@ -91,17 +115,33 @@ def loss_between(reference: Scores, compiled: Scores) -> Loss:
     hands = [(a, b) for a, b in pairs if a.scored]
     empty = [(a, b) for a, b in pairs if a.hand is None]
     both = [(a, b) for a, b in hands if a.located and b.located]
+    good = [(a, b) for a, b in both if _deserves_use(a)]
+    labelled = [(a, b) for a, b in pairs if a.scored or a.hand is None]
+    segmented = zip(reference.segmenter, compiled.segmenter, strict=True)
+    differences: dict[str, list[Difference]] = {
+        "error": [(a.photo.path, b.error - a.error) for a, b in both],
+        "located": [(a.photo.path, a.located - b.located) for a, b in hands],
+        "false_hands": [(a.photo.path, b.found - a.found) for a, b in empty],
+        "usable": [(a.photo.path, a.usable - b.usable) for a, b in good],
+        "false_usable": [(a.photo.path, _misused(b) - _misused(a)) for a, b in labelled],
+        "mask_accuracy": [
+            (a.photo.path, a.mask[0] - b.mask[0]) for a, b in both if a.mask and b.mask
+        ],
+        "segmenter_accuracy": [(index, a - b) for index, (a, b) in enumerate(segmented)],
+    }
+    estimates = {name: mean_and_noise(each) for name, each in differences.items() if each}
     return Loss(
-        views=len(pairs),
-        error=_mean([b.error - a.error for a, b in both]),
-        located=_mean([int(a.located) - int(b.located) for a, b in hands]),
-        false_hands=_mean([int(b.found) - int(a.found) for a, b in empty]),
-        mask_accuracy=_mean([a.mask[0] - b.mask[0] for a, b in both if a.mask and b.mask]),
-        segmenter_accuracy=_mean(np.subtract(reference.segmenter, compiled.segmenter).tolist()),
-        hands=len(hands),
-        empty=len(empty),
+        len(pairs),
+        len(hands),
+        len(empty),
+        **{name: round(mean, 6) for name, (mean, _) in estimates.items()},
+        noise={name: round(noise, 6) for name, (_, noise) in estimates.items()},
     )
 
 
-def _mean(values: Sequence[float]) -> float | None:
-    return round(float(np.mean(values)), 6) if values else None
+def _deserves_use(record: Record) -> bool:
+    return record.located and record.hand is not None and record.hand.facing == "palm"
+
+
+def _misused(record: Record) -> bool:
+    return record.usable and not _deserves_use(record)

@@ -2,16 +2,27 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from palm_compiler.bundling.golden import run_every_graph
 from palm_compiler.data.metrics import as_complex, valley_errors
-from palm_compiler.model.fitted import Fitted
+from palm_compiler.graphs.passes.quantise_search import LOWEST_MARGIN
+from palm_compiler.model.fitted import Checkpoint, Fitted
 from palm_compiler.model.reference import evaluate
 from palm_runtime import Palm
 from palm_runtime.engine import Engine
+
+# These catch a broken pass, in the graph where it broke. Whether a small loss matters is for the
+# budgets to say. An SVM with fewer centres keeps its decisions rather than its margins.
+COMPRESSION_LIMIT, REFITTED_FLIPS = 0.2, 0.25
+# The integer search saturates far below any threshold, which does no harm.
+FLOORS = {("compression", "search"): LOWEST_MARGIN}
+
+# A measured figure and the most that it may be, by graph.
+Figures = dict[str, tuple[float, float]]
 
 
 @dataclass
@@ -69,6 +80,24 @@ class ComparingEngine:
                 pair = np.maximum(pair, self.floors[label, name])
             self.gaps[label][name].add(*pair)
         return reference.astype(np.float32)
+
+
+def gaps_from_reference(checkpoint: Checkpoint, engine: Engine) -> dict[str, Gap]:
+    """Each of `engine`'s graphs against the trained model, on the golden pictures."""
+    comparing = ComparingEngine(checkpoint.models, {"compression": engine}, FLOORS)
+    run_every_graph(checkpoint.spec, comparing)
+    return comparing.gaps["compression"]
+
+
+def compression_figures(gaps: Mapping[str, Gap], refitted: Sequence[str]) -> Figures:
+    """How far each graph has moved, and how far the lossy passes may move it."""
+    return {
+        name: (gap.flips / gap.values, REFITTED_FLIPS)
+        if name in refitted
+        else (gap.typical, COMPRESSION_LIMIT)
+        for name, gap in gaps.items()
+        if gap.values
+    }
 
 
 def valley_gaps(pairs: Iterable[tuple[Palm, Palm]]) -> np.ndarray:

@@ -31,6 +31,8 @@ class Budget:
     error: Share = 0.001
     located: Share = 0.01
     false_hands: Share = 0.01
+    usable: Share = 0.02
+    false_usable: Share = 0.005
     mask_accuracy: Share = 0.01
     segmenter_accuracy: Share = 0.01
 

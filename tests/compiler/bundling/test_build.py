@@ -1,16 +1,22 @@
 """`palm-compile build` and `inspect`, as a user runs them."""
 
 import sys
+from functools import partial
 
 import pytest
 
 from bundles import built_in
+from palm_compiler.bundling import optimise, parity
 from palm_compiler.bundling.history import history_of
-from palm_compiler.bundling.loss import Loss
 from palm_compiler.cli import main
+from palm_compiler.data.check import checked_photos
 from palm_compiler.data.drawn import draw_hand, write_drawn_set
 from palm_compiler.data.metrics import as_complex, valley_error
-from palm_compiler.graphs.target import Budget, profiles
+from palm_compiler.graphs.building import rewrite, weights_of
+from palm_compiler.graphs.export import export
+from palm_compiler.graphs.passes import Pass, shrink_weights
+from palm_compiler.graphs.target import load_target, profiles
+from palm_compiler.model.checkpoint import load_checkpoint
 from palm_runtime import PalmFinder
 from palm_runtime.bundle.reader import read_bundle
 
@@ -66,7 +72,7 @@ def test_an_older_opset_and_other_precision_still_find_the_hand(tmp_path):
 def test_photos_measure_the_loss(tmp_path, drawn, capsys):
     assert build("--from", "default", "--data", drawn, "-o", tmp_path / "out.palm") == 0
     printed = capsys.readouterr().out
-    assert "loss so far: error" in printed and "| built-in" in printed
+    assert "loss so far: error" in printed and "| built-in" in printed and "verified" in printed
     history = history_of(read_bundle(tmp_path / "out.palm"))
     assert history.loss.views > 0 and history.loss == history.passes[-1].loss
 
@@ -80,19 +86,66 @@ def test_a_broken_size_budget_leaves_the_previous_bundle(tmp_path, capsys):
     assert {path.name for path in tmp_path.iterdir()} == {"out.palm", "mine.toml"}
 
 
-def test_a_pass_that_loses_too_much_fails_the_build(tmp_path, drawn, capsys):
+def test_a_pass_that_ruins_a_graph_is_stepped_back_even_without_photos(tmp_path, capsys):
     target = profile(tmp_path, "factor_error = 0.02", "factor_error = 0.5")
-    out = tmp_path / "out.palm"
-    assert build("--from", "default", "--data", drawn, "--target", target, "-o", out) == 1
-    assert "the loss in " in capsys.readouterr().err and not out.exists()
+    assert build("--from", "default", "--target", target, "-o", tmp_path / "out.palm") == 0
+    assert "left as it was, since its outputs differed" in capsys.readouterr().out
+    assert main(["inspect", str(tmp_path / "out.palm")]) == 0
+    assert "stepped back for " in capsys.readouterr().out
 
 
-def test_a_rate_may_be_over_its_budget_by_one_view_and_no_more():
-    def faults(lost):
-        return Loss(20, 0.0, lost / 20, None, None, None, hands=20, empty=0).faults(Budget(1))
+def test_only_the_graph_that_breaks_a_budget_is_stepped_back(drawn, monkeypatch):
+    """With the graph-by-graph check out of the way, the photos alone must show the harm."""
+    checkpoint, said = load_checkpoint("default"), []
+    last = f"stage_{len(checkpoint.spec.cascade.stages) - 1}"
+    harmed = export(checkpoint)[last]
 
-    assert faults(1) == []
-    assert faults(2) == ["the loss in located, 0.1000, is 0.0900 over the budget of 0.01"]
+    def shift(model, by):
+        if model != harmed:
+            return shrink_weights(model, "float16")
+        return rewrite(model, model.graph.node, {"bias": weights_of(model)["bias"] + by})
+
+    careless = Pass("careless", partial(shift, by=0.02), True, milder=partial(shift, by=1e-5))
+    monkeypatch.setattr(optimise, "passes_for", lambda target: [careless])
+    monkeypatch.setattr(parity, "COMPRESSION_LIMIT", 100)
+    photos = checked_photos([drawn], said.append)[:6]
+    _, history = optimise.optimise(checkpoint, load_target(), photos, said.append)
+    (report,) = history.passes
+    assert list(report.stepped_back) == [last] and "verify" in report.graphs
+    assert f"stepped back for {last}: compressed less, since the loss in error" in said[-1]
+    assert history.loss.error < 0.001
+
+
+@pytest.mark.parametrize("target", ["portable", "exact"])
+def test_a_bundle_whose_loss_was_not_measured_is_not_called_verified(tmp_path, capsys, target):
+    assert build("--from", "default", "--target", target, "-o", tmp_path / "out.palm") == 0
+    assert main(["verify", str(tmp_path / "out.palm")]) == 0
+    printed = capsys.readouterr().out
+    assert printed.count("loss was not measured") == 2 and "verified" not in printed
+
+
+def test_metadata_goes_into_the_bundle(tmp_path, capsys):
+    notes = ["--metadata", "site=gate 3", "--metadata", "rule=a=b"]
+    assert build("--from", "default", *notes, "-o", tmp_path / "out.palm") == 0
+    assert read_bundle(tmp_path / "out.palm").manifest.metadata == {"site": "gate 3", "rule": "a=b"}
+    assert main(["inspect", str(tmp_path / "out.palm")]) == 0
+    assert '  site = "gate 3"' in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("a.palm", "--from a.palm"),
+        ("a.ckpt", "--start-from a.ckpt --data photos"),
+        ("a.pending.ckpt", "--start-from a.pending.ckpt --data photos"),
+    ],
+)
+def test_an_output_that_is_an_input_is_refused(tmp_path, monkeypatch, capsys, name, arguments):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_bytes(b"trained")
+    assert build(*arguments.split(), "-o", "a.palm") == 2
+    assert "would replace the input" in capsys.readouterr().err
+    assert (tmp_path / name).read_bytes() == b"trained"
 
 
 def test_training_writes_a_checkpoint_that_compiles_to_the_same_bundle(tmp_path, drawn, capsys):
@@ -117,6 +170,7 @@ def test_training_writes_a_checkpoint_that_compiles_to_the_same_bundle(tmp_path,
         ("tiny --from default -o a.palm", 2, "takes no recipe"),
         ("--from default -o a.ckpt", 2, "ends in .palm"),
         ("--from absent.ckpt -o a.palm", 1, "absent.ckpt: not a usable checkpoint: no such file"),
+        ("--from default --metadata site -o a.palm", 2, "KEY=VALUE"),
         ("--data . --seed -1 -o a.palm", 2, "seed"),
         ("--data . -o file/a.palm", 1, "cannot be written"),
     ],
@@ -144,11 +198,3 @@ def test_inspect_shows_graphs_costs_recipe_and_data(capsys):
     assert f"Data:    {built_in().manifest.data_fingerprint}" in lines
     assert "  cascade.aligned = true" in lines
     assert any(line.startswith('  cascade.points = ["valley_a", ') for line in lines)
-
-
-def test_noise_in_the_error_of_a_few_views_does_not_fail_a_build():
-    def faults(hands):
-        return Loss(hands, 0.002, 0.0, None, None, None, hands=hands, empty=0).faults(Budget(1))
-
-    assert faults(48) == []
-    assert faults(400) == ["the loss in error, 0.0020, is 0.0010 over the budget of 0.001"]

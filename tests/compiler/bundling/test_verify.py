@@ -7,6 +7,7 @@ import pytest
 
 from bundles import built_in, resealed, with_json, with_weights
 from palm_compiler.bundling import compile as compiling
+from palm_compiler.bundling import optimise
 from palm_compiler.bundling.verify import verify
 from palm_compiler.cli import main
 from palm_compiler.data.drawn import write_drawn_set
@@ -118,7 +119,7 @@ def test_a_broken_pass_stops_the_build(checkpoint, tmp_path, monkeypatch):
         return lower_svm(model)
 
     broken = Pass("flip", flip, lossy=False)
-    monkeypatch.setattr(compiling, "passes_for", lambda target: [broken, *passes_for(target)])
+    monkeypatch.setattr(optimise, "passes_for", lambda target: [broken, *passes_for(target)])
     with pytest.raises(compiling.BuildError, match="compression, graph by graph: first differs"):
         compiling.compile_checkpoint(checkpoint, tmp_path / "out.palm")
     assert list(tmp_path.iterdir()) == []
