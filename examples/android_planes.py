@@ -32,7 +32,6 @@ def to_frame(planes: list[Plane], size: tuple[int, int], rotation_degrees: int) 
         uv_stride=u.row_stride,
         uv_pixel_stride=u.pixel_stride,
         rotation=rotation_degrees,
-        full_range=True,
     )
 
 

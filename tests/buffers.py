@@ -32,6 +32,7 @@ def padded(rows, stride):
 
 
 def android(bgr, pixel_stride, padding=24):
+    """Strided planes in video range, so that they hold the very bytes of OpenCV's NV21."""
     y, u, v = planes(bgr)
     y_stride, uv_stride = y.shape[1] + padding, u.shape[1] * pixel_stride + padding
     if pixel_stride == 2:
@@ -40,15 +41,24 @@ def android(bgr, pixel_stride, padding=24):
     else:
         chroma = padded(u, uv_stride), padded(v, uv_stride)
     strides = {"y_stride": y_stride, "uv_stride": uv_stride, "uv_pixel_stride": pixel_stride}
-    return Frame.from_planes(padded(y, y_stride), *chroma, y.shape[::-1], **strides)
+    size = y.shape[::-1]
+    return Frame.from_planes(padded(y, y_stride), *chroma, size, full_range=False, **strides)
 
 
-def jpeg(bgr, orientation=1):
+def saved(bgr, format, orientation=1, **options):
+    """A file's bytes, stored turned and tagged with `orientation`."""
     exif, file = Image.Exif(), io.BytesIO()
     exif[0x0112] = orientation
     stored = np.ascontiguousarray(_STORED[orientation](bgr[..., ::-1]))
-    Image.fromarray(stored).save(file, "JPEG", quality=95, exif=exif)
+    options = (
+        {"tiffinfo": exif, **options} if format == "TIFF" else {"exif": exif.tobytes(), **options}
+    )
+    Image.fromarray(stored).save(file, format, **options)
     return file.getvalue()
+
+
+def jpeg(bgr, orientation=1, **options):
+    return saved(bgr, "JPEG", orientation, quality=95, **options)
 
 
 def blobs(width, height, seed=0):

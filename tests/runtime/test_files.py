@@ -70,3 +70,14 @@ def test_a_loop_of_links_is_a_named_error(tmp_path):
     protect_inputs([tmp_path / "loop/a.png"], [tmp_path / "photo.jpg"])
     with pytest.raises(WriteError, match=r"a\.png: cannot be written"):
         write_atomically(tmp_path / "loop/a.png", b"")
+
+
+def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
+    path = tmp_path / "new folder" / "roi.png"
+    write_atomically(path, b"old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as draft:
+        draft.write_bytes(b"half")
+        raise KeyboardInterrupt
+    assert [(file, file.read_bytes()) for file in path.parent.iterdir()] == [(path, b"old")]
+    with pytest.raises(WriteError, match="below: cannot be written"):
+        write_atomically(path / "below", b"")

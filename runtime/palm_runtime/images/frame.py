@@ -1,7 +1,7 @@
 """One picture as a camera delivers it, read at whatever resolution each step needs.
 
 The pipeline works in the buffer's own coordinates, as complex numbers x + iy with pixel centres
-at whole numbers. Only results are turned upright.
+at whole numbers. Only results are turned upright. Level n is the picture at 1/2**n of its size.
 """
 
 import math
@@ -12,13 +12,14 @@ import cv2
 import numpy as np
 
 from palm_runtime.errors import FrameError
-from palm_runtime.images.layouts import android_planes, buffer_planes
+from palm_runtime.images.layouts import android_planes, buffer_planes, flag
 from palm_runtime.images.planes import Planes, Size, pick, shrink
 
 # A big buffer is sampled straight down to this long side, so that its size hardly matters.
 SAMPLED_SIDE = 800
 WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-_BLOCK = 16  # pixels that make one at level 4
+_BLOCK = 16  # a window's origin is a multiple of this, so that levels 0 to 4 keep their grids
+_NUMBERS = (int, float, np.integer)
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
@@ -27,6 +28,7 @@ class Frame:
 
     `format` is bgr, rgb, bgra, rgba, grey, yuyv, nv21, nv12 or i420. Flat `data` needs `size`, the
     buffer's (width, height), and `stride`, the bytes from row to row, if rows are padded.
+    `luma_rows` is the number of rows before the chroma of nv21, nv12 or i420, spare ones included.
     `rotation` is the clockwise turn in degrees that makes the picture upright. `mirrored` says
     that it shows a mirror image. YUV is video range, as in OpenCV, unless `full_range` is set.
     """
@@ -38,11 +40,13 @@ class Frame:
         size: Size | None = None,
         *,
         stride: int | None = None,
+        luma_rows: int | None = None,
         rotation: int = 0,
         mirrored: bool = False,
         full_range: bool = False,
     ) -> None:
-        self._start(buffer_planes(data, format, size, stride, full_range), rotation, mirrored)
+        planes = buffer_planes(data, format, size, stride, luma_rows, full_range)
+        self._start(planes, rotation, mirrored)
 
     @staticmethod
     def from_planes(
@@ -56,18 +60,21 @@ class Frame:
         uv_pixel_stride: int = 1,
         rotation: int = 0,
         mirrored: bool = False,
-        full_range: bool = False,
+        full_range: bool = True,
     ) -> "Frame":
-        """Android's YUV_420_888: three buffers, with their row strides and chroma pixel stride."""
+        """Android's YUV_420_888: three buffers, with their row strides and chroma pixel stride.
+
+        Android's cameras give full range, 0 to 255. Clear `full_range` for a decoded video.
+        """
         strides = y_stride, uv_stride, uv_pixel_stride
         frame = Frame.__new__(Frame)
         frame._start(android_planes((y, u, v), size, strides, full_range), rotation, mirrored)
         return frame
 
     def _start(self, planes: Planes, rotation: int, mirrored: bool) -> None:
-        if not isinstance(rotation, int | float | np.integer) or rotation % 90:
+        if not isinstance(rotation, _NUMBERS) or rotation % 90:
             raise FrameError(f"expected a rotation of 0, 90, 180 or 270, not {rotation!r:.40}")
-        self.rotation, self.mirrored = int(rotation) % 360, bool(mirrored)
+        self.rotation, self.mirrored = int(rotation) % 360, flag(mirrored, "mirrored")
         self.buffer_size: Size = planes.main.shape[1], planes.main.shape[0]
         self._planes = planes
         self._sampled_level = ((max(self.buffer_size) - 1) // SAMPLED_SIDE).bit_length()
@@ -123,7 +130,11 @@ class Frame:
         return luma
 
     def crop(self, level: int, left: int, top: int, right: int, bottom: int) -> np.ndarray:
-        """A box of `grey(level)`, but with every source pixel averaged in, however many."""
+        """uint8 luma of a box, given in the pixels of `level`.
+
+        Each pixel is the mean of all the buffer's pixels under it. `grey` skips some of a large
+        buffer's pixels for speed, which would alias in an ROI.
+        """
         if level in self._lumas and (level <= 1 or self._sampled_level <= 1):
             return self._planes.full_range(self._lumas[level][top:bottom, left:right])
         box = self._planes.main[top << level : bottom << level, left << level : right << level]
@@ -133,9 +144,9 @@ class Frame:
         return self._planes.full_range(luma)
 
     def window(self, points: Sequence[complex], margin: float) -> tuple["Frame", complex]:
-        """A grey view that holds `margin` pixels around the points, and where its origin lies.
+        """A grey Frame of the box `margin` pixels around `points`, and its origin in the buffer.
 
-        Its levels cost only their share of the buffer, and line up with the buffer's own.
+        Its levels are quicker to make than the whole buffer's, and have the same pixel grids.
         """
         xs, ys = [point.real for point in points], [point.imag for point in points]
         left, right = _span(min(xs) - margin, max(xs) + margin, self.buffer_size[0])
@@ -146,15 +157,24 @@ class Frame:
         return view, complex(left, top)
 
     def colour(self, size: Size) -> np.ndarray:
-        """The whole buffer squeezed to `size`, as uint8 YCrCb, reading a few pixels for each."""
+        """uint8 YCrCb [height, width, 3]: the whole buffer resized to `size`, without smoothing."""
         return self._planes.colour(
             lambda main: cv2.resize(main, size, interpolation=cv2.INTER_LINEAR),
             lambda chroma: pick(chroma, size),
         )
 
+    def thumbnail(self, size: Size) -> np.ndarray:
+        """uint8 [height, width]: the luma of `colour(size)`, to within rounding, and quicker."""
+        planes = self._planes
+        small = cv2.resize(planes.main, size, interpolation=cv2.INTER_LINEAR)
+        return planes.full_range(planes.luma(small))
+
     def warp(self, matrix: np.ndarray, size: Size, colour: bool = False) -> np.ndarray:
-        """uint8 grey or YCrCb of `size`, which `matrix` [2, 3] maps to the buffer. Edges repeat."""
-        level = level_for(math.hypot(matrix[0, 0], matrix[1, 0]))
+        """A uint8 grey or YCrCb picture of `size`, sampled where `matrix` [2, 3] maps its pixels.
+
+        The map is to buffer pixels. Outside the buffer, its edge repeats.
+        """
+        level = warp_level(matrix)
         grey = _warp(self.grey(level), scaled(matrix, 0.5**level), size)
         if not colour:
             return grey
@@ -171,7 +191,7 @@ class Frame:
 
 
 def _span(low: float, high: float, length: int) -> tuple[int, int]:
-    """Whole blocks that cover low..high, as far as `length` goes; never empty."""
+    """Start and stop, in multiples of _BLOCK, that cover low..high within 0..length."""
     start = int(min(max(0, low), max(length - _BLOCK, 0))) // _BLOCK * _BLOCK
     return start, (int(min(max(start, high), length)) // _BLOCK + 1) * _BLOCK
 
@@ -183,6 +203,11 @@ def _warp(pixels: np.ndarray, matrix: np.ndarray, size: Size) -> np.ndarray:
 def level_for(step: float) -> int:
     """The coarsest level whose pixels are no wider than `step` buffer pixels."""
     return max(int(step).bit_length() - 1, 0)
+
+
+def warp_level(matrix: np.ndarray) -> int:
+    """The level to sample for a [2, 3] map from an output's pixels to the buffer's."""
+    return level_for(math.hypot(matrix[0, 0], matrix[1, 0]))
 
 
 def scaled(matrix: np.ndarray, factor: float | np.ndarray) -> np.ndarray:

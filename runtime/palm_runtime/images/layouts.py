@@ -10,13 +10,17 @@ from palm_runtime.images.planes import Planes, Size
 from palm_runtime.schema import suggest
 
 MAX_SIDE = 32_766  # OpenCV's warps index with 16 bits
+_PAGE = 4096
 _PACKED = {"bgr": 3, "rgb": 3, "bgra": 4, "rgba": 4, "grey": 1, "yuyv": 2}  # bytes a pixel
 FORMATS = (*_PACKED, "nv21", "nv12", "i420")
 
 
-def buffer_planes(data: Any, format: str, size: Any, stride: Any, full_range: bool) -> Planes:
+def buffer_planes(
+    data: Any, format: str, size: Any, stride: Any, luma_rows: Any, full_range: Any
+) -> Planes:
     """The planes of one buffer: an array with the picture's shape, or flat bytes and a size."""
-    if format == "bgr" and size is stride is None and _is_plain_bgr(data):
+    full_range = flag(full_range, "full_range")
+    if format == "bgr" and size is stride is luma_rows is None and _is_plain_bgr(data):
         return Planes(data, format)  # the usual case: worth a short cut
     name = str(format).lower().replace("gray", "grey")
     if name not in FORMATS:
@@ -32,7 +36,9 @@ def buffer_planes(data: Any, format: str, size: Any, stride: Any, full_range: bo
         _check_shape(array, name, len(array))
     size = _size(size)
     if name not in _PACKED:
-        return _yuv420(array, name, size, stride, full_range)
+        return Planes(*_yuv420(array, name, size, stride, luma_rows), not full_range)
+    if luma_rows is not None:
+        raise FrameError(f"expected luma_rows only with nv21, nv12 or i420, not with {name}")
     if name == "yuyv" and size[0] % 2:
         raise FrameError(f"expected an even width for yuyv, not {size[0]}")
     main = _plane(array, name, size, stride, depth, depth)
@@ -52,11 +58,14 @@ def android_planes(
     step = _whole(strides[2], "uv_pixel_stride", 1)
     cr = _plane(v, "V plane", _half(size), strides[1], step)
     cb = _plane(u, "U plane", _half(size), strides[1], step)
-    return Planes(_plane(y, "Y plane", size, strides[0]), "grey", (cr, cb), not full_range)
+    luma = _plane(y, "Y plane", size, strides[0])
+    return Planes(luma, "grey", (cr, cb), not flag(full_range, "full_range"))
 
 
 def flag(value: Any, name: str) -> bool:
     """`value` as a bool. Text is refused, since "false" would count as true."""
+    if value is False or value is True:
+        return value
     if isinstance(value, int | np.bool_ | np.integer) and value in (0, 1):
         return bool(value)
     raise FrameError(f"{name}: expected True or False, not {value!r:.40}")
@@ -71,27 +80,46 @@ def _is_plain_bgr(data: Any) -> bool:
     )
 
 
-def _yuv420(array: np.ndarray, name: str, size: Size, stride: Any, full_range: bool) -> Planes:
+def _yuv420(
+    array: np.ndarray, name: str, size: Size, stride: Any, luma_rows: Any
+) -> tuple[np.ndarray, str, tuple[np.ndarray, np.ndarray]]:
+    """The luma, its order, and the (V, U) planes of an nv21, nv12 or i420 buffer."""
     (width, height), (columns, rows) = size, _half(size)
     if stride is None:
         stride = array.shape[1] if array.ndim == 2 else None
     packed = stride is None
     stride = _whole(width if packed else stride, "stride", width)
-    start, flat = stride * height, array.reshape(-1)
+    stored_rows = height if luma_rows is None else _whole(luma_rows, "luma_rows", height, "rows")
+    start, flat = stride * stored_rows, array.reshape(-1)
     if name == "i420":
         step, chroma_stride = 1, (stride + 1) // 2
-        u_at, v_at = start, start + chroma_stride * rows
+        u_at, v_at = start, start + chroma_stride * ((stored_rows + 1) // 2)
     else:
         step, chroma_stride = 2, max(stride, 2 * columns)
         u_at, v_at = (start, start + 1) if name == "nv12" else (start + 1, start)
     needed = max(u_at, v_at) + chroma_stride * (rows - 1) + step * (columns - 1) + 1
-    _check_length(flat, needed, name, size, packed)
+    _check_length(flat, needed, name, size, packed and luma_rows is None)
+    if luma_rows is None:
+        _check_spare_rows(flat, max(u_at, v_at) + chroma_stride * rows, stride, name, size)
     cr, cb = (
         np.ndarray((rows, columns), np.uint8, flat, at, (chroma_stride, step))
         for at in (v_at, u_at)
     )
     luma = np.ndarray((height, width), np.uint8, flat, 0, (stride, 1))
-    return Planes(luma, "grey", (cr, cb), not full_range)
+    return luma, "grey", (cr, cb)
+
+
+def _check_spare_rows(flat: np.ndarray, whole: int, stride: int, name: str, size: Size) -> None:
+    """Refuse a buffer that has rows to spare: after the luma, they would shift the colour.
+
+    `whole` is the length with every row padded. Drivers may round that up to whole pages.
+    """
+    spare = len(flat) - whole
+    if spare >= stride and not (spare == -whole % _PAGE and spare % stride):
+        raise FrameError(
+            f"expected {whole} bytes for {size[0]}x{size[1]} {name}, not {len(flat)}; give "
+            f"luma_rows, the rows before the chroma ({size[1]} if the spare bytes are at the end)"
+        )
 
 
 def _plane(
@@ -163,7 +191,7 @@ def _half(size: Size) -> Size:
     return (size[0] + 1) // 2, (size[1] + 1) // 2
 
 
-def _whole(value: Any, name: str, least: int) -> int:
+def _whole(value: Any, name: str, least: int, unit: str = "bytes") -> int:
     if not isinstance(value, int | np.integer) or not least <= value < 2**31:
-        raise FrameError(f"{name}: expected at least {least} bytes, not {value!r:.40}")
+        raise FrameError(f"{name}: expected at least {least} {unit}, not {value!r:.40}")
     return int(value)

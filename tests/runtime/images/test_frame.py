@@ -21,6 +21,7 @@ def readings(frame):
         frame.crop(1, 0, 0, 9, 7),
         *(frame.grey(level) for level in range(4)),
         frame.colour((40, 30)),
+        frame.thumbnail((40, 30)),
         frame.warp(TURN, (24, 20), colour=True),
     ]
 
@@ -62,7 +63,33 @@ def test_android_planes_equal_packed_nv21(pixel_stride, padding):
 
 
 def test_planes_may_be_arrays():
-    assert_equal(Frame.from_planes(*planes(PICTURE)), Frame(encode(PICTURE, "nv21"), "nv21"))
+    packed = Frame(encode(PICTURE, "nv21"), "nv21", full_range=True)
+    assert_equal(Frame.from_planes(*planes(PICTURE)), packed)
+
+
+def test_android_planes_are_full_range():
+    y, v, u = cv2.split(cv2.cvtColor(PICTURE, cv2.COLOR_BGR2YCrCb))
+    half = [cv2.resize(plane, (80, 60), interpolation=cv2.INTER_AREA) for plane in (u, v)]
+    android, plain = Frame.from_planes(y, *half), Frame(PICTURE)
+    assert difference(android.grey(0), plain.grey(0)) < 0.1
+    assert difference(android.warp(TURN, (24, 20), True), plain.warp(TURN, (24, 20), True)) < 0.5
+
+
+@pytest.mark.parametrize("name", ["nv21", "nv12", "i420"])
+@pytest.mark.parametrize("spare", [2, 8, 16])
+def test_spare_rows_after_the_luma_must_be_declared(name, spare):
+    tall = encode(cv2.copyMakeBorder(PICTURE, 0, spare, 0, 0, cv2.BORDER_CONSTANT), name)
+    for data in (tall, tall.tobytes(), tall.tobytes()[: -spare * 160 // 4]):
+        with pytest.raises(FrameError, match="give luma_rows"):
+            Frame(data, name, (160, 120), stride=160)
+        frame = Frame(data, name, (160, 120), stride=160, luma_rows=120 + spare)
+        assert_equal(frame, Frame(encode(PICTURE, name), name))
+
+
+def test_spare_bytes_at_the_end_are_harmless():
+    data, plain = encode(PICTURE, "nv21").tobytes(), Frame(encode(PICTURE, "nv21"), "nv21")
+    assert_equal(Frame(data.ljust(8 * 4096), "nv21", (160, 120), stride=160), plain)
+    assert_equal(Frame(data + bytes(5000), "nv21", (160, 120), luma_rows=120), plain)
 
 
 @pytest.mark.parametrize("view", [np.s_[::-1], np.s_[:, ::-1], np.s_[..., ::-1], np.s_[9:, 7:-2]])
@@ -146,6 +173,10 @@ def test_a_big_buffer_is_not_copied(name):
         ((PICTURE[..., 0], "bgr"), {}, r"\(height, width, 3\)"),
         ((PICTURE, "bgr", (120, 160)), {}, "expected 160 rows"),
         ((PICTURE[None],), {}, "one bgr picture"),
+        ((PICTURE,), {"mirrored": "false"}, "mirrored: expected True or False, not 'false'"),
+        ((bytes(600), "nv21", (20, 20)), {"full_range": "no"}, "full_range: expected True or"),
+        ((bytes(600), "nv21", (20, 20)), {"luma_rows": 8}, "luma_rows: expected at least 20 rows"),
+        ((PICTURE,), {"luma_rows": 128}, "only with nv21"),
         ((PICTURE,), {"rotation": 45}, "0, 90, 180 or 270"),
     ],
 )

@@ -1,19 +1,25 @@
+import base64
+import io
 import struct
+import subprocess
+import sys
+import zlib
 
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image, ImageFile, features
 
-from buffers import blobs, difference, jpeg
+from buffers import blobs, difference, jpeg, saved
 from palm_runtime.errors import FrameError, ImageError
-from palm_runtime.files import WriteError, replacing, write_atomically
 from palm_runtime.images.frame import Frame
-from palm_runtime.images.headers import stored_size
 from palm_runtime.images.reading import as_frame, read_image
 
 PICTURE = blobs(90, 70)
+HAS_AVIF = "avif" in features.modules and features.check("avif")
+TAGGED = ["JPEG", "PNG", "WEBP", "TIFF", *["AVIF"] * HAS_AVIF]
 SUFFIXES = (".jpg", ".png", ".webp", ".tif", ".bmp")
 
 
@@ -23,15 +29,14 @@ def encoded(suffix, picture=PICTURE, *options):
 
 @pytest.fixture
 def decodes(monkeypatch):
-    """The shape of each picture that OpenCV decodes."""
-    shapes, decode = [], cv2.imdecode
+    """The shape of each picture that Pillow decodes."""
+    shapes, prepare = [], ImageFile.ImageFile.load_prepare
 
-    def spy(data, flags):
-        pixels = decode(data, flags)
-        shapes.append(pixels.shape[:2])
-        return pixels
+    def spy(image):
+        shapes.append(image.size[::-1])
+        prepare(image)
 
-    monkeypatch.setattr(cv2, "imdecode", spy)
+    monkeypatch.setattr(ImageFile.ImageFile, "load_prepare", spy)
     return shapes
 
 
@@ -49,7 +54,7 @@ def decodes(monkeypatch):
     ids=lambda data: f"{len(data)} bytes",
 )
 def test_formats_give_their_size_and_bgr(data):
-    assert stored_size(data, "") == (90, 70)
+    assert as_frame(data).size == (90, 70)
     assert difference(read_image(data), PICTURE) < 4
 
 
@@ -89,7 +94,10 @@ def test_a_big_jpeg_is_decoded_no_finer_than_asked(decodes):
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("kept", [0.01, 0.5, 0.95])
-def test_truncated_files_are_refused(suffix, kept, tmp_path):
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+@pytest.mark.parametrize("lenient", [False, True])
+def test_truncated_files_are_refused(suffix, kept, lenient, tmp_path, monkeypatch):
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", lenient)
     data, path = encoded(suffix), tmp_path / f"half{suffix}"
     path.write_bytes(data[: max(int(len(data) * kept), 14)])
     with pytest.raises(ImageError, match=rf"half\{suffix}: .*truncated"):
@@ -98,9 +106,10 @@ def test_truncated_files_are_refused(suffix, kept, tmp_path):
 
 def test_huge_pictures_are_refused_before_decoding(decodes):
     png, jpg = encoded(".png"), encoded(".jpg")
+    header = b"IHDR" + struct.pack(">II", 30000, 20000) + png[24:29]
     at = jpg.index(b"\xff\xc0") + 5
     for data in (
-        png[:16] + struct.pack(">II", 30000, 20000) + png[24:],
+        png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:],
         jpg[:at] + struct.pack(">HH", 20000, 30000) + jpg[at + 4 :],
     ):
         with pytest.raises(ImageError, match="30000x20000 is too large"):
@@ -120,6 +129,9 @@ def test_huge_pictures_are_refused_before_decoding(decodes):
         (".", "not a file"),
         (None, "is None; check that the camera"),
         (7, "not int"),
+        (io.StringIO("text"), "mode 'rb'"),
+        (io.BytesIO(), "open file: the file is empty"),
+        pytest.param(b"\xff\xd8\xff\x00" + bytes(10**7), "damaged", id="endless header"),
     ],
 )
 def test_unreadable_input_names_its_cause(source, message):
@@ -144,12 +156,125 @@ def test_a_damaged_header_gives_a_picture_or_a_named_error(suffix, at, value):
         assert str(error).startswith("image bytes: ")
 
 
-def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
-    path = tmp_path / "new folder" / "roi.png"
-    write_atomically(path, b"old")
-    with pytest.raises(KeyboardInterrupt), replacing(path) as draft:
-        draft.write_bytes(b"half")
-        raise KeyboardInterrupt
-    assert [(file, file.read_bytes()) for file in path.parent.iterdir()] == [(path, b"old")]
-    with pytest.raises(WriteError, match="below: cannot be written"):
-        write_atomically(path / "below", b"")
+@pytest.mark.parametrize("format", TAGGED)
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_container_is_turned_upright_however_it_is_given(format, orientation):
+    data = saved(PICTURE, format, orientation)
+    loaded, opened = Image.open(io.BytesIO(data)), Image.open(io.BytesIO(data))
+    loaded.load()
+    for source in (data, io.BytesIO(data), opened, loaded, opened):
+        assert difference(as_frame(source).colour((90, 70)), Frame(PICTURE).colour((90, 70))) < 3
+
+
+def test_webp_exif_may_start_with_its_name():
+    data = saved(PICTURE, "WEBP", 7)
+    exif = b"Exif\0\0" + data[data.rindex(b"EXIF") + 8 :].removeprefix(b"Exif\0\0")
+    body = data[8 : data.rindex(b"EXIF") + 4] + struct.pack("<I", len(exif)) + exif
+    assert difference(read_image(b"RIFF" + struct.pack("<I", len(body)) + body), PICTURE) < 4
+
+
+def test_exif_may_follow_xmp():
+    data, xmp = jpeg(PICTURE, 6), b"http://ns.adobe.com/xap/1.0/\0<x:xmpmeta/>"
+    segment = b"\xff\xe1" + struct.pack(">H", len(xmp) + 2) + xmp
+    assert difference(read_image(data[:2] + segment + data[2:]), PICTURE) < 3
+
+
+@pytest.mark.filterwarnings("ignore:.*EXIF")
+def test_broken_exif_leaves_the_picture_as_stored():
+    assert difference(read_image(jpeg(PICTURE, exif=b"Exif\0\0nonsense")), PICTURE) < 3
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("bits", [8, 10, 11, 12, 14, 16])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_a_sensor_s_bits_in_a_16_bit_file(suffix, bits, channels):
+    picture = PICTURE[..., [1, 1, 1]] if channels == 1 else PICTURE
+    low = np.random.default_rng(0).integers(0, 1 << bits - 8, picture.shape, np.uint16)
+    deep = np.dstack((picture.astype(np.uint16) << bits - 8 | low, np.full((70, 90), 65535, "u2")))
+    np.testing.assert_array_equal(read_image(encoded(suffix, deep[..., :channels])), picture)
+
+
+@pytest.mark.parametrize("factor", [256, 257])
+def test_a_dark_picture_widened_to_16_bits_stays_dark(factor):
+    dark = PICTURE // 8
+    assert difference(read_image(encoded(".png", dark.astype(np.uint16) * factor)), dark) == 0
+
+
+def test_bigtiff():
+    grey = PICTURE[..., 0]
+    tags = {256: 90, 257: 70, 258: 8, 259: 1, 262: 1, 273: 16, 278: 70, 279: grey.size}
+    entries = b"".join(struct.pack("<HHQQ", tag, 4, 1, value) for tag, value in tags.items())
+    data = struct.pack("<2sHHHQ", b"II", 43, 8, 0, 16 + grey.size) + grey.tobytes()
+    data += struct.pack("<Q", len(tags)) + entries + bytes(8)
+    np.testing.assert_array_equal(read_image(data)[..., 0], grey)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "RGBX", "P", "CMYK", "YCbCr", "L", "LA", "I"])
+def test_a_pillow_image_of_any_mode(mode):
+    picture = blobs(1300, 900)  # more than one strip
+    image = Image.fromarray(picture[..., ::-1].copy()).convert(mode, dither=0, palette=1)
+    assert difference(as_frame(image).grey(0), Frame(picture).grey(0)) < 4
+
+
+def test_a_pillow_image_is_left_as_it_was(decodes):
+    image = Image.open(io.BytesIO(jpeg(blobs(1900, 1000), 6)))
+    assert as_frame(image).size == (1900, 1000) and decodes == [(950, 500)]
+    assert np.asarray(image).shape == (1900, 1000, 3)
+
+
+def test_an_open_file_is_read_from_its_start_and_left_open():
+    file = io.BytesIO()
+    file.write(encoded(".png"))
+    assert difference(read_image(file), read_image(file)) == 0
+    file.close()
+    with pytest.raises(ImageError, match="closed file"):
+        read_image(file)
+
+
+def test_a_stream_that_cannot_seek_is_read_to_its_end():
+    class Trickle(io.RawIOBase):
+        def __init__(self, data):
+            self.data = io.BytesIO(data)
+
+        def read(self, size):
+            return self.data.read(min(size, 100))
+
+    assert difference(read_image(Trickle(encoded(".png"))), PICTURE) == 0
+
+
+@pytest.mark.parametrize("prefix", ["", "data:image/jpeg;base64,"])
+def test_base64_is_not_echoed(prefix):
+    with pytest.raises(ImageError, match="decode it to bytes") as error:
+        as_frame(prefix + base64.b64encode(encoded(".jpg")).decode())
+    assert len(str(error.value)) < 150
+
+
+def test_a_big_jpeg_gives_colour_at_full_detail():
+    picture = blobs(4000, 3000)
+    picture[1000:1100, 1000:1100:4] = picture[1000:1100, 1001:1100:4] = 40, 60, 220
+    data, matrix = jpeg(picture, subsampling=0), np.array([[1.0, 0, 1010], [0, 1, 1010]])
+    lazy, plain = (as_frame(each).warp(matrix, (64, 64), True) for each in (data, picture))
+    assert plain[..., 1].std() > 10 and difference(lazy, plain) < 2
+
+
+def test_mirrored_does_not_alter_the_caller_s_frame():
+    frame = Frame(PICTURE)
+    assert as_frame(frame, mirrored=True).mirrored and not frame.mirrored
+    assert as_frame(Frame(PICTURE, mirrored=True)).mirrored
+    with pytest.raises(FrameError, match="mirrored"):
+        as_frame(PICTURE, mirrored="false")
+
+
+def test_pillow_is_imported_only_for_a_file_and_keeps_its_settings():
+    program = """
+import sys, numpy
+from palm_runtime import PalmFinder
+finder = PalmFinder()
+finder.find(numpy.zeros((48, 64, 3), "u1"))
+assert "PIL" not in sys.modules
+from PIL import Image, ImageFile
+Image.MAX_IMAGE_PIXELS = 10**7
+finder.find(sys.stdin.buffer)
+assert (Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES) == (10**7, False)
+"""
+    subprocess.run([sys.executable, "-c", program], input=encoded(".jpg"), check=True)
