@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import get_args
 
 from palm_compiler.cli.options import bundle_path, say
+from palm_compiler.data.coco_reader import masks_file
 from palm_compiler.data.drafts import Format, write_drafts
 from palm_runtime import PalmFinder
 from palm_runtime.cli import complain, printable
@@ -30,8 +31,11 @@ def run(args: argparse.Namespace) -> int:
     for draft in result.drafts:
         line = f"{draft.score:.4f}  {draft.photo.path}  {' '.join(draft.problems)}"
         say(printable(line.rstrip()))
+    masks = masks_file(result.written) if args.format == "coco" else None
     where = f" in {result.written}, least certain first" if result.drafts else ""
     say(f"Drafted {len(result.drafts)} photos{where}; {result.kept} had labels already.")
+    if result.drafts and masks and masks.exists():
+        say(f'Their outlines are in {masks}, which CVAT imports as "COCO 1.0".')
     if missed := sum(draft.photo.hand is None for draft in result.drafts):
         say(f"No hand was found in {missed}: mark the valleys of those that show one.")
     for error in result.errors:

@@ -15,10 +15,10 @@ from palm_compiler.data.labelfile import Labels
 from palm_compiler.data.load import read_labels
 from palm_compiler.data.masks import covers
 from palm_compiler.data.photo import POINTS, VALLEYS, Hand, Photo
-from palm_compiler.data.pictures import upright_size
+from palm_compiler.data.pictures import each_photo, upright_size
 from palm_compiler.data.split import split
-from palm_runtime.cli.batch import Picture, each_picture
 from palm_runtime.errors import PalmError
+from palm_runtime.files import protect_inputs
 
 FEWEST_HANDS = 10
 # Any large set has a few wrong labels. Up to this share they are left out; more stop the build.
@@ -29,9 +29,16 @@ _MISSHAPEN = 0.4  # Procrustes distance from the mean valleys; 99% of real label
 _FEWEST_PIXELS = 4  # from A to D
 
 
-def checked_photos(paths: Sequence[Path], say: Say = print) -> list[Photo]:
-    """The photos to score on, less any with a doubtful label. Raises one DataError for all."""
+def checked_photos(
+    paths: Sequence[Path], say: Say = print, outputs: Sequence[Path | None] = ()
+) -> list[Photo]:
+    """The photos to score on, less any with a doubtful label. One DataError lists every fault.
+
+    `outputs` are files that the caller will write. None may be a file that the labels name.
+    """
     labels = read_labels(paths)
+    pictures = [photo.path for photo in labels.photos] + labels.unfinished
+    protect_inputs(outputs, pictures + labels.mask_files)
     doubtful = _check(labels)
     _report(labels, say)
     return [photo for photo in labels.photos if photo.path not in doubtful]
@@ -53,6 +60,7 @@ def checked_split(
     if hands >= FEWEST_HANDS and not any(photo.hand for photo in sides[1]):
         say("The hands are one person's, so validation says little about other people's.")
         sides = split([replace(photo, group=None) for photo in labels.photos], seed)
+    doubtful |= {photo.path for photo in labels.photos if photo.hand and _is_unfinished(photo.hand)}
     train, validation = ([photo for photo in side if photo.path not in doubtful] for side in sides)
     trained = {content_digest(photo): photo for photo in train}
     unseen = []
@@ -82,16 +90,17 @@ def _report(labels: Labels, say: Say) -> None:
 def _check(labels: Labels) -> set[Path]:
     """Add to the faults and notes, drop repeated photos, and return the paths not to use."""
     _drop_repeats(labels)
-    pictures = [Picture(photo.path, photo.path) for photo in labels.photos]
-    sizes = each_picture(lambda picture: upright_size(picture.path), pictures)
     broken, doubts = {}, {}
-    for photo, (_, size) in zip(labels.photos, sizes, strict=True):
+    for photo, size in each_photo(lambda photo: upright_size(photo.path), labels.photos):
         if isinstance(size, PalmError):
             broken[photo.path] = str(size)
         elif size != photo.size:
             broken[photo.path] = f"{photo.path}: {_size_fault(photo.size, size)}"
         elif photo.hand and (doubt := _doubt(photo.hand, size)):
             doubts[photo.path] = f"{photo.path}: {doubt}"
+        elif photo.hand and _is_unfinished(photo.hand):
+            missing = ", ".join(photo.hand.missing_valleys)
+            labels.notes.append(f"{photo.path}: lacks {missing}; mark all four valleys")
     labels.faults += broken.values()
     hands = sum(photo.hand is not None for photo in labels.photos)
     stop = labels.faults or len(doubts) > TOLERATED * hands
@@ -99,7 +108,13 @@ def _check(labels: Labels) -> set[Path]:
     return broken.keys() | doubts.keys()
 
 
+def _is_unfinished(hand: Hand) -> bool:
+    """Whether a hand has too few points to train on or to measure an error on."""
+    return not hand.has_valleys and not hand.has_joints
+
+
 def _drop_repeats(labels: Labels) -> None:
+    """Keep one label of each photo, and add a fault where two differ."""
     first: dict[Path, Photo] = {}
     for photo in labels.photos:
         earlier = first.setdefault(photo.path.resolve(), photo)
@@ -119,7 +134,7 @@ def _size_fault(declared: tuple[int, int], size: tuple[int, int]) -> str:
 
 
 def _doubt(hand: Hand, size: tuple[int, int]) -> str | None:
-    """Why a label cannot be right, if it cannot."""
+    """What is wrong with a hand's label in a picture of `size` (width, height), or None."""
     width, height = size
     for index, point in enumerate(hand.points.tolist()):
         # Fingertips and the wrist may leave the picture. Some programs put its far edge at `width`.

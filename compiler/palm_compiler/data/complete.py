@@ -47,7 +47,10 @@ def complete(photos: Sequence[Photo], say: Say = print) -> list[Photo]:
 
 
 def name_skipped(photos: Sequence[Photo], say: Say = print) -> None:
-    """A photo that was skipped while labelling looks hand-free; one with a `source` was sorted."""
+    """Name the photos without points in which the built-in model sees a hand.
+
+    They may have been skipped in labelling. Photos with a `source` count as sorted on purpose.
+    """
     unlabelled = [photo.path for photo in photos if not photo.hand and not photo.source]
     if unlabelled:
         finder = PalmFinder()
@@ -56,11 +59,15 @@ def name_skipped(photos: Sequence[Photo], say: Say = print) -> None:
 
 
 def _lacking(hand: Hand | None) -> bool:
+    """Whether there is a hand, and it lacks its mask or a joint."""
     return hand is not None and (hand.outline is None or bool(np.isnan(hand.points[4:]).any()))
 
 
 def _fitted(locator: Locator, frame: Frame, known: np.ndarray) -> np.ndarray:
-    """`known` with its NaNs filled: by the cascade if it stays on the hand, else by the mean."""
+    """The shape `known`, complex [points], with its NaNs filled in.
+
+    They come from the cascade's fit if that stays near the known valleys, else from the mean shape.
+    """
     shape, mirrored = locator.start_from(known[:4])
     fitted = locator.refine(frame, shape, mirrored).shape
     agrees = valley_error(fitted, known) < _AGREES

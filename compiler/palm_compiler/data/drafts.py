@@ -8,13 +8,14 @@ from typing import Literal
 
 import numpy as np
 
-from palm_compiler.data.coco import write_coco
+from palm_compiler.data.coco import write_for_cvat
+from palm_compiler.data.coco_reader import masks_file
 from palm_compiler.data.errors import DataError
 from palm_compiler.data.labelme import write_labelme
 from palm_compiler.data.load import labels_at
 from palm_compiler.data.masks import encode_mask
 from palm_compiler.data.metrics import as_complex
-from palm_compiler.data.photo import POINTS, VALLEYS, Hand, Photo
+from palm_compiler.data.photo import POINTS, Hand, Photo
 from palm_compiler.progress import progress
 from palm_runtime import PalmError, PalmFinder, Problem
 from palm_runtime.cli.batch import Picture, each_picture, list_pictures
@@ -25,6 +26,8 @@ Format = Literal["labelme", "coco"]
 
 @dataclass(frozen=True)
 class Draft:
+    """One photo's draft label, with the finder's score and problems."""
+
     photo: Photo
     score: float
     problems: tuple[Problem, ...]
@@ -71,14 +74,14 @@ def write_drafts(
             if form == "labelme":
                 write_labelme(beside, draft.photo)
     if form == "coco" and drafts:
-        write_coco(written, [draft.photo for draft in drafts], VALLEYS, polygons=True)
+        write_for_cvat(written, masks_file(written), [draft.photo for draft in drafts])
     drafts.sort(key=lambda draft: draft.score)
     return Drafts(drafts, len(pictures) - len(wanted), errors, written)
 
 
 def _free_coco_file(folder: Path) -> Path:
-    names = (f"annotations{f'-{n}' * (n > 1)}.json" for n in count(1))
-    return next(folder / name for name in names if not lexists(folder / name))
+    files = (folder / f"annotations{f'-{n}' * (n > 1)}.json" for n in count(1))
+    return next(file for file in files if not lexists(file) and not lexists(masks_file(file)))
 
 
 def _draft(path: Path, finder: PalmFinder, person: str | None) -> Draft:
@@ -88,5 +91,10 @@ def _draft(path: Path, finder: PalmFinder, person: str | None) -> Draft:
     if palm.valleys is not None:
         points = np.full(len(POINTS), complex(np.nan, np.nan))
         points[:4] = as_complex(palm.valleys)
-        hand = Hand(points, None if palm.mask is None else encode_mask(palm.mask))
+        hand = Hand(
+            points,
+            None if palm.mask is None else encode_mask(palm.mask),
+            facing="back" if Problem.BACK_OF_HAND in palm.problems else "palm",
+            fingers="together" if Problem.FINGERS_TOGETHER in palm.problems else "spread",
+        )
     return Draft(Photo(path, frame.size, hand, group=person), palm.score, palm.problems)

@@ -18,9 +18,9 @@ class DataError(PalmError):
 
 
 def listed(lines: Sequence[str], limit: int = 5) -> str:
-    """Indented lines, `limit` of each kind, so that a common fault hides no rare one."""
+    """The lines indented, at most `limit` of each kind, so a common fault hides no rare one."""
     kinds: dict[str, list[str]] = {}
-    for line in lines:  # a line's kind is its advice
+    for line in lines:  # lines of one kind end in the same advice, after "; "
         kinds.setdefault(line.rpartition("; ")[2] if "; " in line else "", []).append(line)
     shown = []
     for kind in kinds.values():
@@ -40,7 +40,7 @@ def noting(faults: list[str], where: object = None) -> Iterator[None]:
 
 @contextmanager
 def parsing(faults: list[str], where: object) -> Iterator[None]:
-    """`noting`, for a block that takes parsed JSON apart and may find any shape in it."""
+    """Like `noting`, and also turns the errors of indexing ill-formed JSON into faults."""
     with noting(faults, where):
         try:
             yield

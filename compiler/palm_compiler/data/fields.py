@@ -1,4 +1,4 @@
-"""What the label formats share: names, and a Photo made of what any of them holds."""
+"""What the label formats share: the names of points and fields, and their checks."""
 
 import re
 import unicodedata
@@ -23,6 +23,9 @@ CHOICES = {
     "fingers": ("spread", "together", "unsure"),
     "scene": ("open_hand", "other_gesture", "empty"),
 }
+# Tick boxes, by their plain names, and the choice that each stands for.
+_TICKS = {"backofhand": ("facing", "back"), "fingerstogether": ("fingers", "together")}
+_HAND_LABEL = re.compile(r"(hand|palm)s?(mask|outline|polygon|contour)?|masks?")
 
 
 def plain(name: str) -> str:
@@ -35,8 +38,14 @@ POINT_INDEX = {plain(name): index for index, name in enumerate(POINTS)} | {
 }
 
 
+def is_hand_label(name: str) -> bool:
+    """Whether a shape of this name outlines a hand: "hand", "Palm", "hand_mask" and so on."""
+    return bool(_HAND_LABEL.fullmatch(plain(name)))
+
+
 def checked_size(width: Any, height: Any) -> tuple[int, int]:
-    size = int(width), int(height)
+    """(width, height) in pixels from a label file's numbers, which may be written as text."""
+    size = int(float(width)), int(float(height))
     if min(size) < 1 or max(size) > MAX_SIDE or size[0] * size[1] > MAX_PIXELS:
         raise DataError(f"{size[0]}x{size[1]} is not a picture's size; export the labels again")
     return size
@@ -49,9 +58,16 @@ def make_photo(
     outline: Outline | None,
     extras: Mapping[str, Any],
 ) -> Photo:
-    """`points` is by index in POINTS; none means no open hand. Unknown `extras` are ignored."""
+    """A Photo from the parts that any label format gives.
+
+    `points` holds x + iy by index in POINTS; none means no open hand. `extras` holds the optional
+    fields, such as "person" and those of CHOICES. Other keys are ignored.
+    """
     given = {plain(key): str(value).strip() for key, value in extras.items() if value is not None}
     chosen: dict[str, Any] = {key: given[key].lower() for key in CHOICES if given.get(key)}
+    for tick, (key, value) in _TICKS.items():
+        if given.get(tick, "").lower() in ("true", "1", "yes"):
+            chosen[key] = value
     for key, value in chosen.items():
         if value not in CHOICES[key]:
             raise DataError(f"{key} {value!r:.40} is unknown; {suggest(value, CHOICES[key])}")

@@ -1,4 +1,4 @@
-"""Label files on disk, within a size limit, and what reading them gives."""
+"""Reads and writes label files, and holds the result of reading them."""
 
 import json
 from dataclasses import dataclass, field
@@ -14,12 +14,13 @@ MAX_BYTES = 256 << 20
 
 @dataclass
 class Labels:
-    """What could be read, what could not, and what was passed over."""
+    """The photos that were read. `faults` stop a command; `notes` name what was left out."""
 
     photos: list[Photo] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unfinished: list[Path] = field(default_factory=list)  # photos whose draft has no points yet
+    mask_files: list[Path] = field(default_factory=list)  # those read beside the label files
 
     def leave_out(self, photo: Path, advice: str) -> None:
         self.unfinished.append(photo)

@@ -1,4 +1,4 @@
-"""LabelMe files: one JSON file a photo."""
+"""Reads and writes LabelMe's format, one JSON file a photo, which X-AnyLabeling shares."""
 
 import base64
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from palm_compiler.data.errors import DataError
-from palm_compiler.data.fields import POINT_INDEX, checked_size, make_photo, plain
+from palm_compiler.data.fields import POINT_INDEX, checked_size, is_hand_label, make_photo, plain
 from palm_compiler.data.labelfile import Labels, write_json
 from palm_compiler.data.masks import (
     Outline,
@@ -22,7 +22,8 @@ from palm_compiler.data.pictures import PictureFolders, upright_size
 from palm_runtime.schema import suggest
 
 _VERSION = "6.3.1"  # of the LabelMe whose reader these files follow
-_MASK_LABELS = ("hand", "palm", "mask")
+# X-AnyLabeling puts one of these round each group of points.
+_BOXES = ("rectangle", "rotation", "oriented_rectangle")
 
 
 def is_labelme(document: Any) -> bool:
@@ -30,45 +31,50 @@ def is_labelme(document: Any) -> bool:
 
 
 def read_labelme(document: dict[str, Any], folders: PictureFolders, into: Labels) -> None:
-    """A draft that still has neither points nor a ticked `no_hand` is left out."""
+    """Add one file's photo to `into`. A draft without points or a ticked `no_hand` is left out."""
     path = folders.require(document["imagePath"])
     declared = document.get("imageWidth"), document.get("imageHeight")
     size = upright_size(path) if None in declared else checked_size(*declared)
     points: dict[int, complex] = {}
-    parts, unknown = [], []
+    parts, stray_points, stray_areas, boxed = [], [], [], False
     for shape in document["shapes"]:
-        label, kind = plain(shape["label"]), shape.get("shape_type") or "polygon"
-        if label in POINT_INDEX:
-            index = POINT_INDEX[label]
+        label, kind = shape["label"], shape.get("shape_type") or "polygon"
+        if (index := POINT_INDEX.get(plain(label))) is not None:
             if kind != "point":
                 raise DataError(f"{POINTS[index]} is a {kind:.20}; mark it with Create Point")
             if index in points:
                 raise DataError(f"{POINTS[index]} is marked twice; keep one hand's points")
             ((x, y),) = shape["points"]
             points[index] = complex(float(x), float(y))
-        elif label in _MASK_LABELS and kind == "polygon":
+        elif kind == "point":
+            stray_points.append(label)
+        elif kind in _BOXES:
+            boxed = True
+        elif is_hand_label(label) and kind == "polygon":
             parts.append(from_polygon(shape["points"], size))
-        elif label in _MASK_LABELS and kind == "mask":
+        elif is_hand_label(label) and kind == "mask":
             parts.append(_placed_mask(shape, size))
         else:
-            unknown.append(shape["label"])
-    if unknown and not points.keys() >= set(range(len(VALLEYS))):
-        advice = suggest(unknown[0], VALLEYS)
-        raise DataError(f"valleys are missing and {unknown[0]!r:.60} is not a point; {advice}")
-    if unknown:
+            stray_areas.append(label)
+    missing = [name for index, name in enumerate(VALLEYS) if index not in points]
+    if stray_points and missing:
+        raise DataError(
+            f"lacks {', '.join(missing)}, and has an unknown point {stray_points[0]!r:.60}; "
+            f"{suggest(stray_points[0], missing)}"
+        )
+    if stray_points:
+        into.notes.append(f"{path}: the point {stray_points[0]!r:.60}; it is no valley or joint")
+    if stray_areas:
         advice = "a mask is a polygon labelled 'hand'"
-        into.notes.append(f"{path}: the shape {unknown[0]!r:.60}; {advice}")
+        into.notes.append(f"{path}: the shape {stray_areas[0]!r:.60}; {advice}")
     flags = {plain(name): ticked for name, ticked in (document.get("flags") or {}).items()}
     if flags.get("nohand"):
         points, parts = {}, []
-    elif "nohand" in flags and not points:
+    elif not points and ("nohand" in flags or boxed or stray_areas):
         into.leave_out(path, "has no points; mark the valleys or tick no_hand")
         return
-    extras = {
-        "person": document.get("person"),
-        "facing": "back" if flags.get("backofhand") else None,
-        "fingers": "together" if flags.get("fingerstogether") else None,
-    }
+    ticks = {name: flags.get(name) for name in ("backofhand", "fingerstogether")}
+    extras = ticks | {"person": document.get("person")}
     into.photos.append(make_photo(path, size, points, merged(parts), extras))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from palm_compiler.data.coco import is_coco, is_cvat_masks, read_coco
+from palm_compiler.data.coco_reader import has_keypoints, is_coco, is_masks_file, read_coco
 from palm_compiler.data.errors import DataError, noting, parsing
 from palm_compiler.data.labelfile import Labels, read_json
 from palm_compiler.data.labelme import is_labelme, read_labelme
@@ -18,7 +18,7 @@ _SUFFIXES = (".json", ".csv", ".tsv")
 
 
 def load_photos(paths: Sequence[Path]) -> list[Photo]:
-    """The photos of label files and of folders that hold some. `check` looks closer."""
+    """The photos of label files or folders of them. Unlike `checked_photos`, it checks little."""
     labels = read_labels(paths)
     if labels.faults:
         raise DataError(*labels.faults)
@@ -26,7 +26,7 @@ def load_photos(paths: Sequence[Path]) -> list[Photo]:
 
 
 def read_labels(paths: Sequence[Path]) -> Labels:
-    """Never raises. Each path's photos are sorted by name, so their labels' order has no effect."""
+    """All labels at `paths`, with faults collected, not raised. Each path's are sorted by photo."""
     labels = Labels()
     for path in map(Path, paths):
         found = labels_at(path)
@@ -39,11 +39,12 @@ def read_labels(paths: Sequence[Path]) -> Labels:
         labels.photos += sorted(found.photos, key=lambda photo: photo.path.resolve().parts)
         labels.faults += found.faults
         labels.unfinished += found.unfinished
+        labels.mask_files += found.mask_files
     return labels
 
 
 def labels_at(path: Path) -> Labels:
-    """Those of one file or folder, which may be none."""
+    """The labels of one file or folder. Finding none is no fault here."""
     found = Labels()
     folders = cache(PictureFolders)  # LabelMe files share their folder's listing
     for file in _label_files(path) if os.path.isdir(path) else [path]:  # noqa: PTH112
@@ -69,13 +70,18 @@ def _read(file: Path, into: Labels, folders: Callable[[Path], PictureFolders]) -
         raise DataError(f"{file}: a picture, not labels; give its label file or its folder")
     if file.suffix.lower() != ".json":
         try:
-            into.photos += read_table(file, into.faults)
+            read_table(file, into)
         except NotLabels as error:
             into.notes.append(str(error))
-    elif is_coco(document := read_json(file)):
+    elif is_coco(document := read_json(file)) and has_keypoints(document):
         read_coco(file, document, into)
     elif is_labelme(document):
         with parsing(into.faults, file):
             read_labelme(document, folders(file.parent), into)
-    elif not is_cvat_masks(file):
-        into.notes.append(f"{file}: is neither COCO with keypoints nor LabelMe; export it as one")
+    elif not is_coco(document):
+        into.notes.append(f"{file}: is neither COCO nor LabelMe; export it as one of them")
+    elif not is_masks_file(file):
+        into.notes.append(
+            f"{file}: is COCO, but none of its labels is a skeleton with keypoints; mark the "
+            'valleys as one (in CVAT, a skeleton label, exported as "COCO Keypoints 1.0")'
+        )

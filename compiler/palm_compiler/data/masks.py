@@ -20,7 +20,7 @@ def encode_mask(mask: np.ndarray) -> Outline:
 
 
 def read_mask(source: Encoded) -> np.ndarray:
-    """bool [height, width]: the brighter half of a picture's range, be it 0 to 1 or a colour."""
+    """bool [height, width]: the pixels over half of the picture's brightest, in any colour."""
     blue, green, red = cv2.split(read_image(source))
     levels = np.maximum(np.maximum(blue, green), red)
     return levels > levels.max() // 2
@@ -43,14 +43,18 @@ def from_polygon(corners: Any, size: tuple[int, int]) -> Outline:
 def from_rle(encoded: dict[str, Any], size: tuple[int, int]) -> Outline:
     """Compressed or plain COCO RLE, checked, since pycocotools trusts it."""
     width, height = size
-    if list(encoded["size"]) != [height, width]:
-        raise size_error("the mask", tuple(encoded["size"][::-1]), size)
+    rows, columns = (int(float(side)) for side in encoded["size"])
+    if (columns, rows) != size:
+        raise size_error("the mask", (columns, rows), size)
     counts = encoded["counts"]
     runs = _runs(counts) if isinstance(counts, str) else np.array(counts, np.int64)
     if runs.min() < 0 or runs.max() > width * height or runs.sum() != width * height:
         raise DataError("the mask's RLE does not fill the picture; export the labels again")
-    outline = {"size": [height, width], "counts": counts}
-    return outline if isinstance(counts, str) else _plain(rle.frPyObjects(outline, height, width))
+    if isinstance(counts, str):
+        return {"size": [height, width], "counts": counts}
+    return _plain(
+        rle.frPyObjects({"size": [height, width], "counts": runs.tolist()}, height, width)
+    )
 
 
 def size_error(what: str, found: tuple[int, ...], size: tuple[int, int]) -> DataError:
@@ -62,7 +66,10 @@ def size_error(what: str, found: tuple[int, ...], size: tuple[int, int]) -> Data
 
 def covers(outline: Outline, point: complex) -> bool:
     """Whether the mask holds the pixel at x + iy, without decoding it."""
-    index = round(point.real) * outline["size"][0] + round(point.imag)
+    (height, width), x, y = outline["size"], round(point.real), round(point.imag)
+    if not (0 <= x < width and 0 <= y < height):
+        return False
+    index = x * height + y
     return bool(np.searchsorted(_runs(outline["counts"]).cumsum(), index, "right") % 2)
 
 
@@ -93,4 +100,5 @@ def _runs(counts: str) -> np.ndarray:
 
 
 def _plain(encoded: Any) -> Outline:
+    """pycocotools' RLE in types that JSON can hold."""
     return {"size": [int(side) for side in encoded["size"]], "counts": encoded["counts"].decode()}

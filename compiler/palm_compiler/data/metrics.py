@@ -58,13 +58,18 @@ def mask_scores(mask: np.ndarray | None, hand: Hand) -> tuple[float, float]:
 
 
 def hand_axis(hand: Hand) -> complex:
-    """From the wrist to the middle fingertip; estimated from the valleys if those are unlabelled.
+    """The vector from the wrist to the middle fingertip, in pixels.
 
-    NaN if neither is known.
+    Without those joints it is estimated from the valleys; without them too, it is NaN.
     """
     axis = hand.points[MIDDLE_TIP] - hand.points[WRIST]
     if np.isfinite(axis):
         return complex(axis)
+    return axis_from_valleys(hand)
+
+
+def axis_from_valleys(hand: Hand) -> complex:
+    """`hand_axis` as valleys A, B and D suggest it."""
     a, b, _, d = hand.points[:4]
     angle = np.angle(d - b) + (np.pi / 2 + LEAN) * (-1 if like_left_palm(hand) else 1)
     return complex(np.exp(1j * angle) * abs(a - d) * LENGTH_PER_SPAN)
@@ -76,7 +81,7 @@ def like_left_palm(hand: Hand) -> bool:
 
 
 def side_of(hand: Hand) -> Literal["left", "right"] | None:
-    """As labelled, or else as valleys A, B and D show it."""
+    """Which hand it is: as labelled, or else from valleys A, B and D and the way it faces."""
     if hand.side or np.isnan(hand.points[[0, 1, 3]]).any():
         return hand.side
     return "left" if like_left_palm(hand) == (hand.facing == "palm") else "right"

@@ -38,6 +38,15 @@ class Hand:
     def has_valleys(self) -> bool:
         return bool(np.isfinite(self.points[:4]).all())
 
+    @property
+    def missing_valleys(self) -> list[str]:
+        return [name for name, at in zip(VALLEYS, self.points, strict=False) if np.isnan(at)]
+
+    @property
+    def has_joints(self) -> bool:
+        """Whether any point but the valleys is labelled."""
+        return bool(np.isfinite(self.points[4:]).any())
+
     def mask(self) -> np.ndarray | None:
         """uint8 [height, width], 0 or 255."""
         if self.outline is None:

@@ -43,6 +43,7 @@ def split(photos: Sequence[Photo], seed: int = 0) -> tuple[list[Photo], list[Pho
 
 
 def _family(photo: Photo) -> str:
+    """A key shared by photos that must stay together: one person's, or copies of one photo."""
     if photo.group is not None:
         return f"group/{photo.group}"
     return f"photo/{_ROBOFLOW_COPY.sub('', photo.path.stem)}"

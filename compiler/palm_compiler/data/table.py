@@ -9,9 +9,9 @@ from pathlib import Path, PureWindowsPath
 
 from palm_compiler.data.errors import DataError, noting
 from palm_compiler.data.fields import CHOICES, POINT_INDEX, make_photo, plain
-from palm_compiler.data.labelfile import read_limited
+from palm_compiler.data.labelfile import Labels, read_limited
 from palm_compiler.data.masks import Outline, encode_mask, read_mask, size_error
-from palm_compiler.data.photo import POINTS, VALLEYS, Photo
+from palm_compiler.data.photo import POINTS, VALLEYS
 from palm_compiler.data.pictures import PictureFolders, upright_size
 
 HEADER = "file,a_x,a_y,b_x,b_y,c_x,c_y,d_x,d_y"
@@ -41,8 +41,9 @@ class NotLabels(DataError):
     """A CSV file about something else."""
 
 
-def read_table(file: Path, faults: list[str]) -> list[Photo]:
-    """The photos that could be read; the others are added to `faults`."""
+def read_table(file: Path, into: Labels) -> None:
+    """Add the photos of a CSV file, and their faults, to `into`."""
+    faults = into.faults
     rows = _rows(file, faults)
     folders = PictureFolders(file.parent, file.parent / "images")
     masks = PictureFolders(file.parent / "masks", file.parent)
@@ -58,12 +59,13 @@ def read_table(file: Path, faults: list[str]) -> list[Photo]:
             path = folders.require(row["file"])
             size = upright_size(path)
             mask = _mask_file(row, masks, stems[path.stem.casefold()] == 1)
+            into.mask_files += [mask] if mask else []
             outline = _outline(mask, size) if mask and points else None
             photos.append(make_photo(path, size, points, outline, row))
     hands = [photo.hand for photo in photos if photo.hand]
     if hands and not any(hand.outline for hand in hands) and any(file.parent.glob("masks/*")):
         faults.append(f"{file.parent / 'masks'}: no mask matches; x.jpg's must be masks/x.png")
-    return photos
+    into.photos += photos
 
 
 def _rows(file: Path, faults: list[str]) -> list[tuple[int, Row]]:
