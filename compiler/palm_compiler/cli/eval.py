@@ -13,8 +13,9 @@ from palm_compiler.evaluation.evaluate import as_json, evaluate
 from palm_compiler.evaluation.table import summary_table
 from palm_compiler.evaluation.views import VIEWS
 from palm_runtime import OptionError, PalmFinder
+from palm_runtime.bundle.reader import BUILT_IN
 from palm_runtime.cli import printable
-from palm_runtime.files import write_atomically
+from palm_runtime.files import protect_inputs, write_atomically
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -41,15 +42,20 @@ def run(args: argparse.Namespace) -> int:
     if not args.data:
         raise OptionError("eval needs labelled photos; give --data DIR")
     cv2.setNumThreads(1)  # photos are shared out among the cores instead
+    bundles = [args.bundle] if args.other is None else [args.bundle, args.other]
+    outputs = [args.json, args.html]
+    protect_inputs(outputs, [*args.data, *(bundle_path(each) or BUILT_IN for each in bundles)])
     finders = {}
-    for bundle in [args.bundle] if args.other is None else [args.bundle, args.other]:
+    for bundle in bundles:
         name = printable(bundle)
-        finder = PalmFinder(bundle_path(bundle))
-        finders[f"{name} again" if name in finders else name] = finder
-    evaluation = evaluate(finders, checked_photos(args.data, say), args.views)
+        finders[f"{name} again" if name in finders else name] = PalmFinder(bundle_path(bundle))
+    photos = checked_photos(args.data, say, outputs)
+    evaluation = evaluate(finders, photos, args.views)
     say(summary_table(evaluation.summaries()))
     if comparison := evaluation.comparison():
         say(f"\n{in_words(comparison, *finders)}")
+    for warning in evaluation.warnings():
+        say(f"\n{warning}")
     if args.json:
         write_atomically(args.json, json.dumps(as_json(evaluation), allow_nan=False).encode())
     if args.html:

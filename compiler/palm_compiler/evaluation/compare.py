@@ -1,4 +1,4 @@
-"""Two finders on the same views. Mean errors over different located photos do not compare."""
+"""Compares two finders on the views that both located, since their mean errors cover others."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,24 +1,40 @@
-"""Scores one or two bundles on the same photos, and gives the result as JSON."""
+"""Scores one or two finders on the same photos, and gives the result as JSON."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from palm_compiler.data.photo import Photo
+from palm_compiler.data.pictures import each_photo
 from palm_compiler.evaluation.breakdown import breakdown
 from palm_compiler.evaluation.compare import Comparison, compare
-from palm_compiler.evaluation.scoring import Record, Summary, score, summarise
+from palm_compiler.evaluation.own_drafts import draft_warning, is_own_draft
+from palm_compiler.evaluation.scoring import Finder, Record, Summary, score, summarise
 from palm_compiler.progress import progress
 from palm_runtime import PalmError, PalmFinder
-from palm_runtime.cli.batch import Picture, each_picture
+
+
+class Model(Finder, Protocol):
+    """What `evaluate` needs of a finder that is no PalmFinder."""
+
+    @property
+    def gives_masks(self) -> bool: ...
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`records` has the same views in the same order under each finder's name."""
+    """Results by each finder's name. `records` has the same views in the same order for each.
 
-    finders: Mapping[str, PalmFinder]
+    `own_drafts` counts the photos whose label is that finder's own output.
+    """
+
+    finders: Mapping[str, Finder]
     records: Mapping[str, list[Record]]
+    own_drafts: Mapping[str, int]
+
+    def warnings(self) -> list[str]:
+        drafted = {name: count for name, count in self.own_drafts.items() if count}
+        return [draft_warning(name, count, self.records[name]) for name, count in drafted.items()]
 
     def summaries(self) -> dict[str, Summary]:
         return {name: summarise(records) for name, records in self.records.items()}
@@ -27,24 +43,28 @@ class Evaluation:
         return compare(*self.records.values()) if len(self.records) == 2 else None
 
 
-def evaluate(finders: Mapping[str, PalmFinder], photos: Sequence[Photo], views: int) -> Evaluation:
-    by_path = {photo.path: photo for photo in photos}
+def evaluate(
+    finders: Mapping[str, PalmFinder | Model], photos: Sequence[Photo], views: int
+) -> Evaluation:
+    """Score each finder on the first `views` views of each photo. Threads share the finders."""
 
-    def score_each(picture: Picture) -> list[list[Record]]:
-        photo = by_path[picture.path]
-        return [
-            score(finder, [photo], views, masks=finder.spec.gives_masks)
-            for finder in finders.values()
-        ]
+    def score_each(photo: Photo) -> list[tuple[list[Record], bool]]:
+        results = []
+        for finder in finders.values():
+            masks = (finder.spec if isinstance(finder, PalmFinder) else finder).gives_masks
+            scored = score(finder, [photo], views, masks)
+            results.append((scored, is_own_draft(finder, scored[0])))
+        return results
 
-    evaluation = Evaluation(finders, {name: [] for name in finders})
-    results = each_picture(score_each, [Picture(path, path) for path in by_path])
-    for _, result in progress(results, "scoring", len(by_path)):
+    records: dict[str, list[Record]] = {name: [] for name in finders}
+    own_drafts = dict.fromkeys(finders, 0)
+    for _, result in progress(each_photo(score_each, photos), "scoring", len(photos)):
         if isinstance(result, PalmError):
             raise result
-        for records, more in zip(evaluation.records.values(), result, strict=True):
-            records += more
-    return evaluation
+        for name, (scored, drafted) in zip(finders, result, strict=True):
+            records[name] += scored
+            own_drafts[name] += drafted
+    return Evaluation(finders, records, own_drafts)
 
 
 def as_json(evaluation: Evaluation) -> dict[str, Any]:
@@ -53,6 +73,7 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
         "bundles": [
             {
                 "name": name,
+                "own_drafts": evaluation.own_drafts[name],
                 "summary": asdict(summarise(records)),
                 "by": {
                     topic: {group: asdict(summarise(part)) for group, part in groups.items()}

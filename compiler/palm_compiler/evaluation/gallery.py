@@ -9,7 +9,7 @@ import numpy as np
 
 from palm_compiler.data.metrics import hand_axis
 from palm_compiler.evaluation.scoring import Finder, Record
-from palm_compiler.evaluation.views import view
+from palm_compiler.evaluation.views import load_scene, view
 
 CASES = 10
 SIDE = 360
@@ -30,11 +30,13 @@ def worst_cases(finder: Finder, records: Sequence[Record]) -> dict[str, list[Cas
     found = sorted((r for r in records if r.scored and r.found), key=lambda r: -r.error)
     missed = [r for r in records if r.scored and not r.found]
     false = sorted((r for r in records if r.found and not r.hand), key=lambda r: not r.usable)
+    refused = sorted((r for r in records if r.located and not r.usable), key=lambda r: r.view)
     ious = {r: r.mask[1] for r in records if r.mask and r.found}
     masks = _one_each(sorted(ious, key=ious.__getitem__))
     galleries = {
         "Largest errors": [_case(r, f"error {r.error:.3f}") for r in _one_each(found)],
         "Missed hands": [_case(r, "missed") for r in _one_each(missed)],
+        "Refused hands": [_case(r, "refused") for r in _one_each(refused)],
         "False hands": [_case(r, "false hand") for r in _one_each(false)],
         "Worst masks": [_case(r, f"IoU {ious[r]:.3f}", masks_by=finder) for r in masks],
     }
@@ -42,6 +44,7 @@ def worst_cases(finder: Finder, records: Sequence[Record]) -> dict[str, list[Cas
 
 
 def _one_each(records: Iterable[Record]) -> list[Record]:
+    """The first record of each photo, for the first CASES photos."""
     first: dict[object, Record] = {}
     for record in records:
         first.setdefault(record.photo.path, record)
@@ -49,7 +52,8 @@ def _one_each(records: Iterable[Record]) -> list[Record]:
 
 
 def _case(record: Record, caption: str, masks_by: Finder | None = None) -> Case:
-    image, hand = view(record.photo, record.photo.pixels(), record.photo.hand, record.view)
+    """Draw the labelled and found valleys, or with `masks_by` the two masks' outlines."""
+    image, hand = view(record.photo, *load_scene(record.photo), record.view)
     box = _box(record, image.shape) if record.found else np.s_[0:, 0:]
     scale = SIDE / max(image[box].shape[:2])
 

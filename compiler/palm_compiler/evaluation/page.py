@@ -2,7 +2,9 @@
 
 import base64
 import html
+import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -39,6 +41,7 @@ tbody th {{ font-weight: normal }}
 figure {{ margin: 0 }}
 figure img {{ width: 100%; aspect-ratio: 1; object-fit: contain; background: #eef0f2 }}
 small {{ display: block; color: #59626b }}
+.warning {{ padding: .6rem 1rem; background: #fff4d6; border-left: 4px solid #d99a00 }}
 .label {{ border-bottom: 4px solid rgb{LABEL[::-1]} }}
 .prediction {{ border-bottom: 4px solid rgb{PREDICTION[::-1]} }}
 </style>
@@ -63,18 +66,21 @@ def page(evaluation: Evaluation) -> str:
 def _sections(evaluation: Evaluation) -> Iterator[str]:
     records = evaluation.records
     yield _HEAD
+    yield from (f'<p class="warning">{_text(text)}</p>' for text in evaluation.warnings())
     yield f"<h2>Summary</h2>{_table(summary_rows(evaluation.summaries()))}"
     if comparison := evaluation.comparison():
         yield f"<p>{'<br>'.join(map(_text, in_words(comparison, *records).splitlines()))}</p>"
     if any(record.scored for views in records.values() for record in views):
         yield f'<h2>Cumulative error</h2><div class="curves">{"".join(_curves(records))}</div>'
     yield from _breakdowns(records)
+    top = _top_folder([record.photo.path for views in records.values() for record in views])
     for name, finder in evaluation.finders.items():
         yield f"<h2>Worst cases of {_text(name)}</h2>"
         yield '<p>Drawn: the <span class="label">label</span> and the'
         yield '<span class="prediction">prediction</span>.</p>'
         for title, cases in worst_cases(finder, records[name]).items():
-            yield f'<h3>{title}</h3><div class="cases">{"".join(map(_figure, cases))}</div>'
+            figures = "".join(_figure(case, top) for case in cases)
+            yield f'<h3>{title}</h3><div class="cases">{figures}</div>'
 
 
 def _breakdowns(records: Mapping[str, list[Record]]) -> Iterator[str]:
@@ -99,11 +105,21 @@ def _curves(records: Mapping[str, list[Record]]) -> Iterator[str]:
         yield _image(svg(figure).encode(), "svg+xml", f"Cumulative error. {title}")
 
 
-def _figure(case: Case) -> str:
-    path, view = case.record.photo.path, case.record.view
+def _top_folder(paths: list[Path]) -> Path:
+    """The deepest folder from which every photo's path includes at least its own folder."""
+    folders = {path.absolute().parent.parent for path in paths}
+    try:
+        return Path(os.path.commonpath(list(folders)))
+    except ValueError:  # no photos, or photos on several drives
+        return Path()
+
+
+def _figure(case: Case, top: Path) -> str:
+    path, view = case.record.photo.path.absolute(), case.record.view
+    name = (path.relative_to(top) if path.is_relative_to(top) else path).as_posix()
     return (
         f"<figure>{_image(case.jpeg, 'jpeg', case.caption)}<figcaption>{_text(case.caption)}"
-        f'<small title="{_text(str(path))}">{_text(path.name)}, view {view}</small>'
+        f"<small>{_text(name)}, view {view}</small>"
         "</figcaption></figure>"
     )
 

@@ -1,5 +1,6 @@
 """Runs a finder over labelled photos, and sums up how it did."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -14,17 +15,19 @@ from palm_compiler.data.metrics import (
     valley_errors,
 )
 from palm_compiler.data.photo import Hand, Photo
-from palm_compiler.evaluation.views import VIEWS, Change, view
+from palm_compiler.evaluation.views import VIEWS, Change, load_scene, reduction, view
 from palm_runtime.result import Palm, Problem
 
 
 class Finder(Protocol):
+    """Anything that finds a palm in a BGR picture, such as a PalmFinder or an exported model."""
+
     def find(self, image: np.ndarray, mask: bool = False) -> Palm: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """One view of one photo. It holds no pixels; points are complex, in the view's frame."""
+    """The label and the result on one view of a photo. Points are x + iy in the view's pixels."""
 
     photo: Photo
     view: int
@@ -69,7 +72,8 @@ class Record:
     @property
     def hand_size(self) -> float:
         """Hand length over the short side of the photo itself."""
-        return abs(hand_axis(self.hand)) / min(self.photo.size) if self.hand else np.nan
+        short_side = min(self.photo.size) / reduction(self.photo)
+        return abs(hand_axis(self.hand)) / short_side if self.hand else np.nan
 
 
 @dataclass(frozen=True)
@@ -78,10 +82,11 @@ class Summary:
 
     hands: int  # views of hands with four labelled valleys
     located: float | None
-    mean_error: float | None  # over the located views, like the next three
+    mean_error: float | None  # over the located views, like the next four
     point_errors: tuple[float, ...] | None
     side_right: float | None
     usable: float | None
+    refusals: dict[str, float]  # the share of located views with each problem that any has
     usable_but_wrong: float | None  # over `hands`
     empty: int  # views with no open hand
     false_hands: float | None
@@ -101,7 +106,7 @@ def score(
     """Find the palm in the first `views` views of each photo, after `change` if there is one."""
     records = []
     for photo in photos:
-        scene = change(photo.pixels(), photo.hand) if change else (photo.pixels(), photo.hand)
+        scene = change(*load_scene(photo)) if change else load_scene(photo)
         for index in range(views):
             image, hand = view(photo, *scene, index)
             masked = masks and hand is not None and hand.outline is not None
@@ -119,6 +124,7 @@ def summarise(records: Sequence[Record]) -> Summary:
     empty = [record for record in records if record.hand is None]
     masks = [record.mask for record in records if record.mask]
     errors = np.array([record.errors for record in located])
+    problems = Counter(problem for record in located for problem in record.problems)
     return Summary(
         hands=len(hands),
         located=mean_of(record.located for record in hands),
@@ -130,6 +136,7 @@ def summarise(records: Sequence[Record]) -> Summary:
             if r.hand and r.hand.side and r.hand.facing == "palm"
         ),
         usable=mean_of(record.usable for record in located),
+        refusals={str(name): problems[name] / len(located) for name in Problem if problems[name]},
         usable_but_wrong=mean_of(record.usable and not record.located for record in hands),
         empty=len(empty),
         false_hands=mean_of(record.found for record in empty),

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from palm_compiler.evaluation.scoring import Summary
+from palm_runtime.result import Problem
 
 Rows = list[list[str]]
 UNMEASURED = "-"
@@ -26,7 +27,8 @@ def text_table(rows: Rows) -> str:
 
 def summary_rows(summaries: Mapping[str, Summary]) -> Rows:
     """A column for each summary, and a row for each figure that any of them has."""
-    columns = [_figures(summary) for summary in summaries.values()]
+    problems = [p for p in Problem if any(p in each.refusals for each in summaries.values())]
+    columns = [_figures(summary, problems) for summary in summaries.values()]
     rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
     return [["", *summaries], *(row for row in rows if set(row[1:]) != {UNMEASURED})]
 
@@ -47,7 +49,9 @@ def group_rows(groups: Mapping[str, Sequence[Summary]], titles: Sequence[str] = 
     return [list(row) for row in zip(*measured, strict=True)]
 
 
-def _figures(summary: Summary) -> dict[str, str]:
+def _figures(summary: Summary, problems: Sequence[str] = ()) -> dict[str, str]:
+    """Each figure as text, by its title, with the refusals for `problems`."""
+    no_refusals = None if summary.usable is None else 0.0
     points = summary.point_errors or (None,) * 4
     return {
         "Views of spread hands": str(summary.hands or UNMEASURED),
@@ -56,6 +60,7 @@ def _figures(summary: Summary) -> dict[str, str]:
         **{f"Error at {name}": decimal(error) for name, error in zip("ABCD", points, strict=True)},
         "Side right": percent(summary.side_right),
         "Usable, of those located": percent(summary.usable),
+        **{f"Refused: {p}": percent(summary.refusals.get(p, no_refusals)) for p in problems},
         "Usable but wrong": percent(summary.usable_but_wrong),
         "Views with no open hand": str(summary.empty or UNMEASURED),
         "False hands": percent(summary.false_hands),

@@ -1,5 +1,6 @@
 """Turned and mirrored copies of a labelled picture."""
 
+import math
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,16 +10,40 @@ import cv2
 import numpy as np
 from pycocotools import mask as rle
 
+from palm_compiler.data.masks import encode_mask
+from palm_compiler.data.metrics import axis_from_valleys
 from palm_compiler.data.photo import Hand, Photo
-from palm_compiler.geometry import apply, similarity
+from palm_compiler.data.pictures import LARGE_PIXELS
+from palm_compiler.geometry import apply, resized, similarity
 
 VIEWS = 8
+_UPRIGHT = 15  # degrees; the valleys tell a hand's rotation no better than this
 
 # A BGR picture with its labels, and a function that alters both.
 Scene = tuple[np.ndarray, Hand | None]
 Change = Callable[[np.ndarray, Hand | None], Scene]
 
 _OTHER_SIDE: dict[str | None, Any] = {"left": "right", "right": "left", None: None}
+
+
+def load_scene(photo: Photo) -> Scene:
+    """The photo's pixels and label, divided in size by `reduction(photo)`."""
+    factor = reduction(photo)
+    if factor == 1:
+        return photo.pixels(), photo.hand
+    image, matrix = resized(photo.pixels(), 1 / factor)
+    if (hand := photo.hand) is None:
+        return image, None
+    outline = None
+    if hand.outline:
+        # The decoded mask is in column order, so OpenCV takes its transpose without a copy.
+        outline = encode_mask(resized(rle.decode(hand.outline).T, 1 / factor)[0].T)
+    return image, replace(hand, points=apply(matrix, hand.points), outline=outline)
+
+
+def reduction(photo: Photo) -> int:
+    """The least whole number that divides the photo's sides down to LARGE_PIXELS in all."""
+    return math.ceil(math.sqrt(photo.size[0] * photo.size[1] / LARGE_PIXELS))
 
 
 def warp(image: np.ndarray, hand: Hand | None, matrix: np.ndarray, size: tuple[int, int]) -> Scene:
@@ -50,7 +75,7 @@ def turn_matrix(degrees: float, mirrored: bool = False) -> np.ndarray:
 
 
 def view(photo: Photo, image: np.ndarray, hand: Hand | None, index: int) -> Scene:
-    """View 0 is the picture itself. Views 1 to 7 each lie in their own seventh of the circle.
+    """View 0 is the picture itself. Views 1 to 7 turn the hand into each seventh of the circle.
 
     Odd views are mirrored. The file's name is the seed, so a photo has the same views in any
     set. Masks are scored on view 0, and the other views carry none.
@@ -60,5 +85,10 @@ def view(photo: Photo, image: np.ndarray, hand: Hand | None, index: int) -> Scen
     seed = zlib.crc32(photo.path.name.encode(errors="replace"))
     sector = 3 * index % (VIEWS - 1)  # in strides, so that a few views already span the circle
     degrees = (sector + np.random.default_rng([seed, index]).random()) * 360 / (VIEWS - 1)
+    mirrored = index % 2 == 1
+    if mirrored and hand and hand.has_valleys:
+        # Mirroring reverses the hand's own rotation; undo that, or the views would bunch up.
+        rotation = np.angle(1j * axis_from_valleys(hand), deg=True)
+        degrees += 2 * rotation if abs(rotation) > _UPRIGHT else 0
     bare = hand and replace(hand, outline=None)
-    return warp_whole(image, bare, turn_matrix(degrees, mirrored=index % 2 == 1))
+    return warp_whole(image, bare, turn_matrix(degrees, mirrored))

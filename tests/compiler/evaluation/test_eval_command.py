@@ -3,6 +3,7 @@ import io
 import json
 import shutil
 import sys
+from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -11,10 +12,14 @@ import numpy as np
 import pytest
 
 from palm_compiler.cli import main
-from palm_compiler.data.drawn import write_drawn_set
+from palm_compiler.data.drawn import draw_hand, write_drawn_set
 from palm_compiler.data.load import load_photos
+from palm_compiler.evaluation.evaluate import evaluate
 from palm_compiler.evaluation.gallery import LABEL, PREDICTION
+from palm_compiler.evaluation.page import page as as_page
+from palm_runtime import Problem
 from palm_runtime.bundle.reader import BUILT_IN
+from palm_runtime.images.reading import write_image
 
 MARKUP = '<img src=x onerror=alert(1)> "$_$" & é'
 
@@ -139,3 +144,54 @@ def test_bad_input_gets_a_message_and_no_report(copy, tmp_path, capsys):
     assert main(["eval", "--data", str(copy), "--json", str(tmp_path / "report.json")]) == 1
     assert broken.name in capsys.readouterr().err
     assert not (tmp_path / "report.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("data", "option", "victim"),
+    [
+        ("", "--json", "annotations.json"),
+        ("annotations.json", "--html", "images/drawn-0-0000.jpg"),
+        ("", "--html", "mine.palm"),
+    ],
+)
+def test_a_report_never_replaces_an_input(copy, capsys, data, option, victim):
+    bundle = shutil.copy(BUILT_IN, copy / "mine.palm")
+    before = (copy / victim).read_bytes()
+    assert main(["eval", str(bundle), "--data", str(copy / data), option, str(copy / victim)]) == 2
+    assert "input" in capsys.readouterr().err
+    assert (copy / victim).read_bytes() == before
+
+
+def test_captions_name_the_folder(drawn, tmp_path):
+    page = evaluated(tmp_path, "--data", drawn, "--views", 1)[1]
+    assert "images/drawn-0-0000.jpg, view 0" in page.text
+    assert str(drawn) not in page.text
+
+
+@pytest.mark.parametrize("size", [(640, 480), (2000, 1500)])
+def test_uncorrected_drafts_get_a_warning(tmp_path, capsys, size):
+    folder = tmp_path / "own"
+    for seed in range(2):
+        write_image(folder / f"{seed}.jpg", draw_hand(seed, size, background=(90, 70, 50))[0])
+    assert main(["label", str(folder)]) == 0
+    document = json.loads((folder / "0.json").read_text())
+    document["shapes"][-1]["points"][0][0] += size[0] / 200
+    (folder / "0.json").write_text(json.dumps(document))
+    report, page = evaluated(tmp_path, "--data", folder, "--views", 1)
+    assert report["bundles"][0]["own_drafts"] == 1
+    assert "Warning: 1 of 2 hands" in capsys.readouterr().out
+    assert "uncorrected drafts" in page.text
+
+
+def test_any_object_with_find_and_gives_masks_is_scored(drawn, finder):
+    class Refuser:
+        gives_masks = False
+
+        def find(self, image, mask=False):
+            assert not mask
+            return replace(finder.find(image), problems=(Problem.TOO_DARK,))
+
+    evaluation = evaluate({"refuser": Refuser()}, load_photos([drawn]), 1)
+    assert evaluation.summaries()["refuser"].refusals == {"too_dark": 1}
+    assert evaluation.warnings() == []
+    assert "Refused hands" in as_page(evaluation)

@@ -1,5 +1,6 @@
 """The metrics against cases worked out by hand, and labels against the pixels they move with."""
 
+import threading
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,14 +11,21 @@ import pytest
 from pycocotools import mask as rle
 
 from palm_compiler.data.drawn import draw_hand
-from palm_compiler.data.metrics import hand_axis, like_left_palm, mask_scores, valley_errors
+from palm_compiler.data.metrics import (
+    axis_from_valleys,
+    hand_axis,
+    like_left_palm,
+    mask_scores,
+    valley_errors,
+)
 from palm_compiler.data.photo import POINTS, Hand, Photo
+from palm_compiler.data.pictures import each_photo
 from palm_compiler.evaluation import degrade
 from palm_compiler.evaluation.breakdown import breakdown
 from palm_compiler.evaluation.compare import compare, in_words
-from palm_compiler.evaluation.scoring import Record, summarise
-from palm_compiler.evaluation.table import summary_table
-from palm_compiler.evaluation.views import VIEWS, view
+from palm_compiler.evaluation.scoring import Record, score, summarise
+from palm_compiler.evaluation.table import summary_rows, summary_table
+from palm_compiler.evaluation.views import VIEWS, load_scene, view
 from palm_runtime import Problem
 
 # An upright left palm whose |AD| is 100.
@@ -190,3 +198,45 @@ def test_comparison_is_on_views_that_both_located(errors, verdict):
     assert (comparison.both, comparison.only_first, comparison.only_second) == (3, 0, 1)
     assert comparison.error_change == pytest.approx(np.mean(errors) - 0.04)
     assert verdict in in_words(comparison, "old", "new")
+
+
+@pytest.mark.parametrize("angle", [0, 45, 90, 200, 270])
+def test_views_cover_the_circle_however_the_photo_was_taken(angle):
+    image, hand = draw_hand(3, (64, 64), angle=angle)
+    hands = [view(PHOTO, image, hand, index)[1] for index in range(1, VIEWS)]
+    turns = [np.angle(axis_from_valleys(each) / axis_from_valleys(hand)) for each in hands]
+    assert sorted(int(turn / (2 * np.pi) % 1 * 7) for turn in turns) == list(range(7))
+
+
+def test_refusals_are_broken_down_by_problem():
+    dark, both = (Problem.TOO_DARK,), (Problem.BLURRED, Problem.TOO_DARK)
+    records = [record(0), record(0), record(0, problems=dark), record(0, problems=both)]
+    summary = summarise([*records, record(0.5, problems=(Problem.CUT_OFF,))])
+    assert summary.refusals == {"blurred": 0.25, "too_dark": 0.5}
+    table = summary_rows({"clean": summarise(records[:2]), "mixed": summary})
+    assert [row for row in table if "Refused" in row[0]] == [
+        ["Refused: blurred", "0.00%", "25.00%"],
+        ["Refused: too_dark", "0.00%", "50.00%"],
+    ]
+
+
+def test_a_large_photo_is_scored_reduced_with_its_labels(tmp_path, monkeypatch, finder):
+    image, hand = draw_hand(0, (1281, 962), background=(90, 70, 50))
+    photo = Photo(tmp_path / "a.png", (1281, 962), hand)
+    cv2.imwrite(str(photo.path), image)
+    (whole,) = score(finder, [photo], 1, masks=True)
+    hand_size = whole.hand_size
+    monkeypatch.setattr("palm_compiler.evaluation.views.LARGE_PIXELS", 400_000)
+    assert load_scene(photo)[0].shape == (481, 640, 3)
+    (reduced,) = score(finder, [photo], 1, masks=True)
+    assert reduced.hand_size == pytest.approx(hand_size)
+    assert reduced.error == pytest.approx(whole.error, abs=0.01)
+    assert reduced.mask == pytest.approx(whole.mask, abs=0.03)
+
+
+def test_large_photos_are_worked_on_one_at_a_time():
+    sizes = [(64, 64)] * 2 + [(10_000, 10_000)] * 3 + [(64, 64)]
+    photos = [Photo(Path(str(index)), size, None) for index, size in enumerate(sizes)]
+    results = list(each_photo(lambda photo: threading.current_thread(), photos))
+    assert [photo for photo, _ in results] == photos
+    assert {thread for _, thread in results[2:5]} == {threading.current_thread()}
