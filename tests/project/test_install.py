@@ -1,4 +1,4 @@
-"""Each way to install, outside the checkout, where only the runtime's three libraries exist."""
+"""Each way to install, outside the checkout, where only the runtime's libraries exist."""
 
 import json
 import os
@@ -11,25 +11,27 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from palm_compiler.cli import main
 from palm_runtime.bundle.reader import read_bundle
 
 ROOT = Path(__file__).parents[2]
 SOURCES = ("pyproject.toml", "README.md", "runtime", "compiler", "models", "targets")
+CAMERA_LIBRARIES = ("numpy", "opencv-python-headless", "onnxruntime")
 # The build tools are this environment's, so the tests need no network.
 OFFLINE = ("--quiet", "--no-index", "--no-deps", "--no-build-isolation")
 
 
 class Device:
-    """A new virtual environment with links to numpy, OpenCV and onnxruntime, and a home."""
+    """A new virtual environment with links to the runtime's libraries, and a home."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, libraries=(*CAMERA_LIBRARIES, "pillow")):
         self.home, self.bin = folder / "home", folder / "venv/bin"
         self.home.mkdir()
         venv.create(self.bin.parent, symlinks=True)
         self.site = Path(sysconfig.get_path("purelib", "venv", {"base": self.bin.parent}))
-        for library in ("numpy", "opencv-python-headless", "onnxruntime"):
+        for library in libraries:
             distribution = metadata.distribution(library)
             for name in {file.parts[0] for file in distribution.files} - {".."}:
                 (self.site / name).symlink_to(distribution.locate_file(name))
@@ -128,7 +130,23 @@ def test_a_package_installs_the_runtime_alone(device, package):
     assert device.finds_the_hand("palm-run")
     assert not (device.site / "palm_compiler").exists()
     [installed] = metadata.distributions(name="palmedge", path=[str(device.site)])
-    assert len(installed.requires) == 3
+    assert {Requirement(line).name for line in installed.requires} == {*CAMERA_LIBRARIES, "pillow"}
+    assert installed.entry_points.select(group="pyinstaller40")
+
+
+def test_camera_buffers_need_no_pillow(tmp_path, package):
+    device = Device(tmp_path, CAMERA_LIBRARIES)
+    program = """
+import cv2
+from palm_runtime import Frame, PalmFinder
+finder, picture = PalmFinder(), cv2.imread("hand.jpg")
+frame = Frame(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420), "i420", picture.shape[1::-1])
+capture = finder.capture()
+print(finder.find(picture, mask=True).found, any(capture.update(frame) for _ in range(30)))
+"""
+    assert device.run("python", "-c", program, cwd=package) == "True True\n"
+    message = device.run("python", "-m", "palm_runtime", "find", "hand.jpg", cwd=package, status=1)
+    assert "pip install pillow" in message
 
 
 def test_a_zipped_package_finds_its_bundle(device, package):

@@ -19,6 +19,9 @@ from palm_runtime.engine import onnxruntime
 from palm_runtime.errors import BundleError, OptionError, PalmError
 from palm_runtime.files import WriteError, replacing
 
+# Raspberry Pi OS Bookworm has Python 3.11, and its picamera2 fails to import beside numpy 2, which
+# OpenCV requires from 4.12 on. Later systems have a later Python, and numpy 2 themselves.
+_BOOKWORM_PYTHON, _BOOKWORM_LIMITS = "3.11", ("numpy<2", "opencv-python-headless<4.12")
 _PYPROJECT = """\
 [build-system]
 requires = ["setuptools>=68"]
@@ -30,6 +33,7 @@ version = "{version}"
 requires-python = "{python}"
 dynamic = ["dependencies"]
 scripts = {{ palm-run = "palm_runtime.cli:main" }}
+entry-points.pyinstaller40.hook-dirs = "palm_runtime.bundle.pyinstaller:hook_dirs"
 
 [tool.setuptools]
 dynamic.dependencies.file = "requirements.txt"
@@ -71,7 +75,10 @@ For the `palm-run` command, and to import `palm_runtime` from elsewhere, add:
 
 
 def write_package(bundle: Bundle, target: Target, folder: Path, wheels: str | None = None) -> None:
-    """`folder` must be new or empty. `wheels` is the device's Python version, to download for."""
+    """Write the runtime with `bundle` into `folder`, which must be new or empty.
+
+    With `wheels`, a Python version such as "3.11", it also downloads the libraries for it.
+    """
     if faults := target_faults(bundle, target):
         raise BundleError(
             f"{bundle.path} does not suit {target.name}: {'; '.join(faults)}. "
@@ -127,12 +134,27 @@ def required_operators(graphs: dict[str, bytes]) -> str:
     )
 
 
+def _runtime_requirements() -> list[str]:
+    return [line for line in metadata.requires("palmedge") or () if "extra ==" not in line]
+
+
+def _is_arm_board(target: Target) -> bool:
+    return any(platform.endswith("aarch64") for platform in target.wheel_platforms)
+
+
 def _files(bundle: Bundle, target: Target, offline: bool) -> dict[str, bytes]:
+    """The package's files by their paths in it. `offline` says that it will have wheels."""
     project = metadata.metadata("palmedge")
-    requirements = [line for line in metadata.requires("palmedge") or () if "extra ==" not in line]
+    requirements, shared = _runtime_requirements(), ""
+    if _is_arm_board(target):
+        requirements.append("# picamera2 on Raspberry Pi OS Bookworm cannot run beside numpy 2.")
+        marker = f'python_version == "{_BOOKWORM_PYTHON}"'
+        requirements += [f"{limit}; {marker}" for limit in _BOOKWORM_LIMITS]
+        shared = "--system-site-packages "  # picamera2 comes with the system
     source = "--no-index --find-links wheels " if offline else ""
     install = (
-        f"python3 -m venv .venv && . .venv/bin/activate\npip install {source}-r requirements.txt"
+        f"python3 -m venv {shared}.venv && . .venv/bin/activate\n"
+        f"pip install {source}-r requirements.txt"
     )
     if target.system_install and not offline:
         install = target.system_install
@@ -162,11 +184,15 @@ def _files(bundle: Bundle, target: Target, offline: bool) -> dict[str, bytes]:
 
 
 def _download(folder: Path, target: Target, python: str) -> None:
+    """Fetch into `folder`/wheels what the target needs under that version of Python."""
     command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
     command += [f"--platform={platform}" for platform in target.wheel_platforms]
     command += [f"--python-version={python}", f"--dest={folder / 'wheels'}"]
     # setuptools lets `pip install .` work offline too.
-    command += [f"--requirement={folder / 'requirements.txt'}", "setuptools>=70.1"]
+    command += [*_runtime_requirements(), "setuptools>=70.1"]
+    # pip would test the markers in requirements.txt against this Python, not the device's.
+    if _is_arm_board(target) and python == _BOOKWORM_PYTHON:
+        command += _BOOKWORM_LIMITS
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         reason = (done.stderr.strip().splitlines() or ["no reason given"])[-1]

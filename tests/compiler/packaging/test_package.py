@@ -1,11 +1,14 @@
 """`palm-compile package`. test_install.py runs the folders that it writes."""
 
+import re
 import zipfile
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 from onnxruntime.tools.reduced_build_config_parser import parse_config
+from packaging.requirements import Requirement
 
 from palm_compiler.cli import main
 from palm_compiler.graphs.building import OPSET, make_graph, node
@@ -27,8 +30,10 @@ def test_the_requirements_suit_the_target(tmp_path, name):
     if name in ("linux-armv7", "android-arm64"):  # PyPI has no onnxruntime for these
         assert not from_pip
         assert "install python" in (tmp_path / "README.md").read_text()
+        assert re.search("python3?-pil", (tmp_path / "README.md").read_text())
     else:
         assert "!=1.21.0" in from_pip
+        assert "pillow" in from_pip
         assert "scikit" not in from_pip
 
 
@@ -80,20 +85,35 @@ def index(tmp_path, monkeypatch):
     return tmp_path / "index"
 
 
-def test_wheels_are_those_of_the_device(tmp_path, index):
-    names = ("numpy", "onnxruntime", "opencv_python_headless", "setuptools")
-    tags = [
-        f"{p}-{p}-manylinux_2_28_{a}" for p in ("cp311", "cp313") for a in ("x86_64", "aarch64")
-    ]
-    for name in names:
-        for tag in tags:
-            with zipfile.ZipFile(index / f"{name}-99-{tag}.whl", "w") as wheel:
-                about = f"Metadata-Version: 2.1\nName: {name}\nVersion: 99\n"
-                wheel.writestr(f"{name}-99.dist-info/METADATA", about)
-                wheel.writestr(f"{name}-99.dist-info/WHEEL", "Wheel-Version: 1.0\n")
-    assert package(tmp_path / "out", "--target", "linux-aarch64", "--wheels", "3.13") == 0
-    wheels = sorted(path.name for path in tmp_path.glob("out/wheels/*"))
-    assert wheels == [f"{name}-99-{tags[-1]}.whl" for name in names]
+@pytest.mark.parametrize(
+    ("arch", "python", "versions"),
+    [
+        ("aarch64", "3.13", ("99", "99")),
+        ("aarch64", "3.11", ("1.26", "4.11")),  # picamera2 on Bookworm needs numpy 1
+        ("x86_64", "3.11", ("99", "99")),
+    ],
+)
+def test_wheels_are_those_of_the_device(tmp_path, index, arch, python, versions):
+    others = [(name, "99") for name in ("onnxruntime", "pillow", "setuptools")]
+    chosen = [*zip(("numpy", "opencv_python_headless"), versions, strict=True), *others]
+    offered = [("numpy", "1.26"), ("numpy", "99"), *others]
+    offered += [("opencv_python_headless", version) for version in ("4.11", "99")]
+    for (name, version), cp, machine in product(offered, ("cp311", "cp313"), ("x86_64", "aarch64")):
+        file = index / f"{name}-{version}-{cp}-{cp}-manylinux_2_28_{machine}.whl"
+        with zipfile.ZipFile(file, "w") as wheel:
+            about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+            wheel.writestr(f"{name}-{version}.dist-info/METADATA", about)
+            wheel.writestr(f"{name}-{version}.dist-info/WHEEL", "Wheel-Version: 1.0\n")
+    assert package(tmp_path / "out", "--target", f"linux-{arch}", "--wheels", python) == 0
+    tag = "cp{0}-cp{0}-manylinux_2_28_{1}".format(python.replace(".", ""), arch)
+    wheels = {path.name for path in tmp_path.glob("out/wheels/*")}
+    assert wheels == {f"{name}-{version}-{tag}.whl" for name, version in chosen}
+
+    lines = (tmp_path / "out/requirements.txt").read_text().splitlines()
+    needs = [Requirement(line) for line in lines if line[0] != "#"]
+    needs = [n for n in needs if not n.marker or n.marker.evaluate({"python_version": python})]
+    numpy = [need.specifier for need in needs if need.name == "numpy"]
+    assert next(v for v in ("99", "1.26") if all(v in each for each in numpy)) == versions[0]
 
 
 def test_missing_wheels_leave_no_folder(tmp_path, index, capsys):
