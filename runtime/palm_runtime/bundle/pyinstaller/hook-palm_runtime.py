@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-import palm_runtime
 from palm_runtime.bundle.reader import BUILT_IN
 
-_PACKAGE = Path(palm_runtime.__file__).parent
+_PACKAGE = Path(__file__).parents[2]
 _MODULES = (path.relative_to(_PACKAGE).with_suffix("").parts for path in _PACKAGE.rglob("*.py"))
 
 # The model card carries the credits that the training data asks for.
