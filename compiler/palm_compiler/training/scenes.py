@@ -13,6 +13,7 @@ from palm_compiler.geometry import apply, resized, similarity
 from palm_compiler.progress import progress
 from palm_compiler.training import augment
 from palm_compiler.training.augment import Cutout
+from palm_compiler.training.infrared import scanner
 from palm_compiler.training.shapes import Labelled
 from palm_runtime.images.frame import Frame
 from palm_runtime.locate.cascade import Hands, picture_pose
@@ -23,6 +24,8 @@ _BACKGROUNDS, _BACKGROUND_SIDE = 700, 448
 _EMPTY_SIZE = 272, 208
 _ENDS = [POINTS.index("wrist"), POINTS.index("middle_tip")]
 _DISTANT = 0.25  # the share of whole-hand scenes with a small hand and much around it
+_CLOSE_UP_LENGTHS = 1.15, 2.7  # of a close-up's hand, over the picture's short side
+_PALM = 0.02 + 0.08j  # the middle of a close-up, in the hand frame
 FRAMED_SIDE, FRAMED_LENGTH = 512, 0.85
 
 
@@ -30,7 +33,9 @@ FRAMED_SIDE, FRAMED_LENGTH = 512, 0.85
 class SceneRecipe:
     """`per_hand` scenes from each labelled hand, but `most` in all; `empty` ones without a hand.
 
-    `drawn` hands join the photos. Hands lean up to `tilt` degrees from the camera.
+    `drawn` hands join the photos. Hands lean up to `tilt` degrees from the camera. The share
+    `close_ups` of the scenes show only a palm and stubs of fingers. The share `infrared` of those,
+    and an eighth as many of the others, look as a vein scanner sees them.
     """
 
     per_hand: Annotated[int, Range(1, 200)] = 40
@@ -38,6 +43,8 @@ class SceneRecipe:
     empty: Annotated[int, Range(0, 50_000)] = 6_000
     drawn: Annotated[int, Range(0, 10_000)] = 0
     tilt: Annotated[float, Range(1, 60)] = 45.0
+    close_ups: Annotated[float, Range(0, 1)] = 0.0
+    infrared: Annotated[float, Range(0, 1)] = 0.0
 
 
 class Scene(NamedTuple):
@@ -52,7 +59,7 @@ class Scene(NamedTuple):
     def min_hand(self) -> float:
         """A search this far reaches the hand. It is rounded, so that few plans are made."""
         length = abs(self.shape[0] - self.shape[3]) * LENGTH_PER_SPAN
-        return max(round(0.75 * length / min(self.frame.size), 1), 0.2)
+        return min(max(round(0.75 * length / min(self.frame.size), 1), 0.2), 0.7)
 
 
 def truth(scenes: Sequence[Scene]) -> Hands:
@@ -94,7 +101,7 @@ def hand_scenes(
             if framed:
                 picture, matrix = _framed(cutout, mirrored, rng)
             else:
-                picture, matrix = _placed(cutout, pool, recipe.tilt, rng)
+                picture, matrix = _placed(cutout, pool, recipe, rng)
             moved = apply(matrix @ into, shape).astype(np.complex64)
             flipped = mirrored != (np.linalg.det(matrix) < 0)
             frame = _frame(picture)
@@ -116,7 +123,7 @@ def empty_scenes(
             picture = gestures[rng.integers(len(gestures))].pixels()
             height, width = picture.shape[:2]
             cutout = Cutout(picture, None, complex(width / 2, height), complex(width / 2, 0))
-            picture = _placed(cutout, pool, recipe.tilt, rng)[0]
+            picture = _placed(cutout, pool, recipe, rng)[0]
         else:
             picture = augment.photograph(augment.background(pool, _EMPTY_SIZE, rng), rng)
         frames.append(_frame(picture))
@@ -156,27 +163,62 @@ def _to_unit(cutout: Cutout) -> np.ndarray:
 
 
 def _placed(
-    cutout: Cutout, pool: Sequence[np.ndarray], tilt: float, rng: np.random.Generator
+    cutout: Cutout, pool: Sequence[np.ndarray], recipe: SceneRecipe, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    source = abs(cutout.tip - cutout.wrist)
-    length = np.clip(source * rng.uniform(0.62, 1.25), *_LENGTHS)
-    close = rng.random() < 0.3  # the border cuts fingers or wrist
-    turn = rng.integers(4) / 4 + rng.normal(0, 0.04) if close else rng.random()
-    # Distances from the hand's middle to the left, top, right and bottom edges.
-    room = rng.uniform(0.26, 0.7, 4) if close else rng.uniform(0.55, 0.85, 4)
-    if not close and rng.random() < _DISTANT:
-        length, room = min(length, rng.uniform(64, 100)), rng.uniform(0.7, 2, 4)
+    """A BGR scene with the cutout in it, and the 3x3 matrix from the cutout's pixels into it."""
+    source, close_up = abs(cutout.tip - cutout.wrist), rng.random() < recipe.close_ups
+    length, turn, room = _close_up(source, rng) if close_up else _whole_hand(source, rng)
     width, height = (2 * round(length * (room[i] + room[i + 2]) / 2) for i in (0, 1))
     # Mirrored or not, broader or narrower, and with the fingers fanned out or drawn in.
     stretch = np.diag([rng.choice([-1, 1]) * np.exp(rng.normal(0, 0.07)), 1, 1])
     stretch[2, 1] = rng.triangular(-0.25, 0, 0.35)
     place = similarity(length * np.exp(2j * np.pi * turn), length * complex(*room[:2]))
-    matrix = place @ augment.random_tilt(rng, tilt) @ stretch @ _to_unit(cutout)
+    lean = augment.random_tilt(rng, recipe.tilt)
+    matrix = place @ lean @ stretch @ similarity(1, -_PALM * close_up) @ _to_unit(cutout)
     scene = augment.background(pool, (width, height), rng)
     picture = augment.composite(cutout, matrix, scene, rng)
-    if not close and cutout.mask is not None and rng.random() < 0.15:
+    if rng.random() < recipe.infrared / (1 if close_up else 8):
+        lit = (
+            np.full(cutout.picture.shape[:2], 255, np.uint8) if cutout.mask is None else cutout.mask
+        )
+        hand = cv2.warpPerspective(lit, matrix, (width, height))
+        palm = apply(matrix, np.array(0.6 * cutout.wrist + 0.4 * cutout.tip))
+        picture = scanner(picture, hand, complex(palm), length, rng)
+    elif room.min() > 0.54 and cutout.mask is not None and rng.random() < 0.15:
         augment.cover_fingertips(picture, cutout, matrix, rng)
     return augment.photograph(picture, rng), matrix
+
+
+class _Framing(NamedTuple):
+    """A hand's `length` in pixels and its `turn` in circles. `room` [4] is the distance from its
+    middle to the picture's left, top, right and bottom edges, in hand lengths.
+    """
+
+    length: float
+    turn: float
+    room: np.ndarray
+
+
+def _whole_hand(source: float, rng: np.random.Generator) -> _Framing:
+    """For a hand that is `source` pixels long in its photo."""
+    length = np.clip(source * rng.uniform(0.62, 1.25), *_LENGTHS)
+    if rng.random() < 0.3:  # the border cuts fingers or wrist
+        return _Framing(
+            length, rng.integers(4) / 4 + rng.normal(0, 0.04), rng.uniform(0.26, 0.7, 4)
+        )
+    if rng.random() < _DISTANT:
+        return _Framing(min(length, rng.uniform(64, 100)), rng.random(), rng.uniform(0.7, 2, 4))
+    return _Framing(length, rng.random(), rng.uniform(0.55, 0.85, 4))
+
+
+def _close_up(source: float, rng: np.random.Generator) -> _Framing:
+    """The same, for a picture that the palm fills."""
+    length = np.clip(source * rng.uniform(0.9, 1.4), 110, _LENGTHS[1])
+    short = 1 / rng.uniform(*_CLOSE_UP_LENGTHS)
+    halves = rng.permutation([short, short * rng.uniform(1, 1.7)]) / 2
+    shift = rng.normal(0, 0.08, 2) * short
+    turn = rng.random() if rng.random() < 0.6 else rng.integers(4) / 4 + rng.normal(0, 0.04)
+    return _Framing(length, turn, np.r_[halves + shift, halves - shift])
 
 
 def _framed(

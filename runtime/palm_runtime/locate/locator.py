@@ -66,13 +66,20 @@ class Locator:
         self.spec, self.engine, self.min_hand = spec, engine, min_hand
         self.cascade = Cascade(spec.cascade)
 
-    def find(self, frame: Frame, known: Sequence[Fit] = ()) -> Fit | None:
-        """The largest verified hand, other than those that are `known`."""
+    def find(self, frame: Frame, known: Sequence[Fit] = (), shortest: float = 0) -> Fit | None:
+        """The largest verified hand, other than those that are `known`.
+
+        Passes that hold only hands under `shortest` buffer pixels long are left out.
+        """
+        if self.spec.search is None:
+            return self.search(frame, 0, None, known)
         best = None
-        for index in range(self.passes(frame)):
+        for index, search_pass in enumerate(self._plan(frame)):
+            if search_pass.longest < shortest:
+                continue
             doubtful, best = best, self.search(frame, index, best, known)
-            # A doubtful fit may have come from a start that was too large: try one more pass.
-            if doubtful or (best and self.is_sure(best)):
+            # A doubtful fit may have come from a start that was too large: try smaller ones once.
+            if (doubtful and not search_pass.close_up) or (best and self.is_sure(best)):
                 break
         return best
 

@@ -38,6 +38,9 @@ class SearchSpec:
     The rest are in hand lengths. A hand's middle may come within `edge` of the picture's edge.
     Starts within `same_start` are one start, and fits within `same_hand` lie on one hand. Once a
     hand is sure, only starts over `rival_length` times its length are tried.
+
+    A close-up shows only the palm and stubs of fingers. That many `close_up_scales` above `largest`
+    make a pass of their own, the second, with `close_up_edge` in place of `edge`.
     """
 
     hand_cells: Annotated[float, Range(4, 16)]
@@ -57,6 +60,8 @@ class SearchSpec:
     edge: Annotated[float, Range(0, 0.5)] = 0.2
     same_start: Annotated[float, Range(0, 2)] = 0.25
     same_hand: Annotated[float, Range(0.05, 2)] = 0.5
+    close_up_scales: Annotated[int, Range(0, 4)] = 0
+    close_up_edge: Annotated[float, Range(0, 0.5)] = 0.1
     rival_length: Annotated[float, Range(0, 2)] = 0.8
 
     def map_sides(self, rows: int, columns: int) -> Size:
@@ -100,6 +105,12 @@ class SearchPass:
     levels: tuple[Level, ...]
     most_hits: int
     threshold: float
+    close_up: bool = False
+
+    @cached_property
+    def longest(self) -> float:
+        """The longest hand that this pass is for, in buffer pixels."""
+        return abs(self.levels[0].pitch) * self.spec.hand_cells * math.sqrt(self.spec.scale_step)
 
     @cached_property
     def windows(self) -> Windows:
@@ -153,29 +164,23 @@ class SearchPass:
 @lru_cache(maxsize=16)
 def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[SearchPass, ...]:
     """The passes over a buffer of (width, height); `min_hand` is a share of its short side."""
-    width, height = size
-    scale = math.sqrt(width * height)
+    scale = math.sqrt(size[0] * size[1])
     shortest = spec.smallest * scale if min_hand is None else min_hand * min(size)
     # A thin strip would otherwise need any number of cells; under a pixel each, nothing shows.
     shortest = max(shortest, 0.02 * scale, spec.hand_cells * CELL) / math.sqrt(spec.scale_step)
     groups: list[list[Level]] = []
     length, windows, limit = spec.largest * scale, math.inf, spec.first_pass / spec.pass_growth
     while length >= shortest:
-        pitch = exact_pitch(length / spec.hand_cells)
-        across, down = (
-            max(1, round((side - 2 * spec.edge * length) / (pitch * step)) + 1)
-            for side, step in zip(size, (COLUMN_STEP, 1), strict=True)
-        )
-        rows, columns = down + spec.window - 1, (across - 1) * COLUMN_STEP + spec.window
-        corner = complex(width - 1 - (columns - 1) * pitch, height - 1 - (rows - 1) * pitch) / 2
         if length < 2 * min(size):
-            windows += across * down
+            level = _level(spec, size, length, spec.edge)
+            count = math.prod(spec.map_sides(level.rows, level.columns))
+            windows += count
             if windows > limit:
                 groups.append([])
-                windows, limit = across * down, limit * spec.pass_growth
-            groups[-1].append(Level(corner, pitch, rows, columns))
+                windows, limit = count, limit * spec.pass_growth
+            groups[-1].append(level)
         length /= spec.scale_step
-    return tuple(
+    passes = [
         SearchPass(
             spec,
             tuple(levels),
@@ -183,7 +188,28 @@ def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[SearchPa
             spec.threshold + rank * spec.threshold_step,
         )
         for rank, levels in enumerate(groups)
+    ]
+    lengths = spec.largest * scale * spec.scale_step ** np.arange(spec.close_up_scales, 0, -1)
+    close_ups = tuple(
+        _level(spec, size, length, spec.close_up_edge)
+        for length in lengths.tolist()
+        if shortest <= length < 3 * min(size)
     )
+    if close_ups:
+        passes.insert(1, SearchPass(spec, close_ups, spec.hits, spec.threshold, close_up=True))
+    return tuple(passes)
+
+
+def _level(spec: SearchSpec, size: Size, length: float, edge: float) -> Level:
+    """The cells for hands `length` pixels long whose middles are `edge` lengths inside `size`."""
+    pitch = exact_pitch(length / spec.hand_cells)
+    across, down = (
+        max(1, round((side - 2 * edge * length) / (pitch * step)) + 1)
+        for side, step in zip(size, (COLUMN_STEP, 1), strict=True)
+    )
+    rows, columns = down + spec.window - 1, (across - 1) * COLUMN_STEP + spec.window
+    corner = complex(size[0] - 1 - (columns - 1) * pitch, size[1] - 1 - (rows - 1) * pitch) / 2
+    return Level(corner, pitch, rows, columns)
 
 
 def margins(cells: np.ndarray, engine: Engine) -> np.ndarray:
