@@ -68,8 +68,10 @@ def _shapes(model: Fitted, inputs: int, outputs: int, window: int) -> dict[str, 
 
 def _check_graph(name: str, graph: bytes, features: np.ndarray, margins: np.ndarray) -> None:
     """skl2onnx's graph must give the same margins as the arrays; its sign depends on the class."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
     try:
-        session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         _, scores = session.run(None, {session.get_inputs()[0].name: features.astype(np.float32)})
         sizes = np.abs([row[0] for row in scores])
     except Exception as error:  # onnxruntime's errors share no narrower base class

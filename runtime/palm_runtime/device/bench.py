@@ -18,6 +18,7 @@ from palm_runtime.device.report import (
     kernel_fields,
     this_platform,
 )
+from palm_runtime.device.scenes import shuffled
 from palm_runtime.engine import Engine, OnnxEngine
 from palm_runtime.errors import OptionError
 from palm_runtime.finder import PalmFinder
@@ -28,7 +29,6 @@ Clock = Callable[[], float]
 SIZE = (640, 480)
 MAX_CALLS = 100_000
 _SWAY_FRAMES, _SWAY_RADIUS = 8, 0.008  # a hand held out: about 4 px a frame at 640 px
-_TILES = 10
 
 
 def bench(
@@ -49,7 +49,7 @@ def bench(
     load_ms = 1000 * (clock() - start)
 
     picture = read_image(photo) if photo else drawn_picture(bundle)
-    scenes = {"still": [picture], "tracking": _swaying(picture), "empty": [_shuffled(picture)]}
+    scenes = {"still": [picture], "tracking": _swaying(picture), "empty": [shuffled(picture)]}
     if bundle.spec.mask:
         scenes["mask"] = [picture]
     latencies = {name: _time(finder, name, each, calls, clock) for name, each in scenes.items()}
@@ -70,22 +70,17 @@ def drawn_picture(bundle: Bundle) -> np.ndarray:
 
 
 def _swaying(picture: np.ndarray) -> list[np.ndarray]:
+    """Frames in which the picture moves round a small circle."""
     turns = np.exp(2j * np.pi * np.arange(_SWAY_FRAMES) / _SWAY_FRAMES)
     shifts = turns * _SWAY_RADIUS * max(picture.shape)
     return [np.roll(picture, (round(shift.imag), round(shift.real)), (0, 1)) for shift in shifts]
 
 
-def _shuffled(picture: np.ndarray) -> np.ndarray:
-    """Clutter with the picture's edges and skin, but no hand."""
-    for axis in (0, 1):
-        strips = np.array_split(picture, _TILES, axis)
-        picture = np.concatenate([strips[3 * i % _TILES] for i in range(_TILES)], axis)
-    return picture
-
-
 def _time(
     finder: PalmFinder, scene: str, frames: list[np.ndarray], calls: int, clock: Clock
 ) -> Latency:
+    """Time `calls` calls on `frames`, taken in turn."""
+
     def warmed_up(finder: PalmFinder) -> Callable[[int], Palm]:
         find = finder.tracker().update if scene == "tracking" else finder.find
         for frame in frames * 2:

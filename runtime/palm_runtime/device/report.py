@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from palm_runtime.bundle.versions import FORMAT
-from palm_runtime.device.golden import Outcome
+from palm_runtime.device.steps import Outcome
 from palm_runtime.engine import OnnxEngine, onnxruntime
 from palm_runtime.errors import OptionError
 from palm_runtime.files import write_atomically

@@ -14,8 +14,8 @@ from palm_compiler.packaging.reports import ReportError, compare_reports, edges_
 from palm_runtime.bundle.reader import read_bundle
 from palm_runtime.cli import main as palm_run
 from palm_runtime.cli.checking import mask_edges
-from palm_runtime.device.golden import Outcome
 from palm_runtime.device.report import Check, Platform, Report, Sighting
+from palm_runtime.device.steps import Outcome
 
 PLATFORM = Platform("Linux", "aarch64", "A53", 4, "3.11", "2", "5", "1", 1, ("CPU",))
 LOST = {"valleys": None, "side": None, "mask": None, "score": 0.0}
