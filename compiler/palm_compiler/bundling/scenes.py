@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from palm_compiler.bundling.tolerances import TRIALS, measured_step, noisy
+from palm_compiler.bundling.tolerances import TRIALS, measured_step, noisy, rounded_step
 from palm_runtime.bundle.spec import ModelSpec
 from palm_runtime.device.scenes import Scene, View, play, render
 from palm_runtime.engine import Engine
@@ -17,6 +17,8 @@ LEFT, RIGHT = View("golden/left.jpg"), View("golden/right.jpg")
 POINT_FLOOR = 0.004
 FLOORS = {"score": 0.03, "quality": 0.03, "roi": 3.0, "roi pattern": 0.2, "mask": 4.0}
 FLOORS["share searched"] = 0.15
+# The search samples the same pixels everywhere. Noise, brightened, would hide a real difference.
+SEARCH_TOLERANCE = 0.015
 CLIP_STEP = 1  # pixels a frame: steady enough for a capture
 
 
@@ -37,7 +39,7 @@ SCENES = (
     Scene("dim", (replace(LEFT, gain=15),)),
     Scene("burnt out", (replace(LEFT, gain=400),)),
     Scene("blurred", (replace(LEFT, blur=6),)),
-    Scene("far", (replace(RIGHT, margin=160),)),
+    Scene("far", (replace(RIGHT, margin=320, side=640),)),
     Scene("cut off", (replace(LEFT, shift=(0, 125)),)),
     Scene("large", (replace(RIGHT, side=1800),)),
     Scene("empty", (replace(LEFT, shuffled=True),)),
@@ -65,6 +67,9 @@ def record_scene(
         is_graph = name.removesuffix(" features") in spec.graphs()
         # The search comes before any choice, and it alone sees the frame's size and light.
         if is_graph and name in traced and name != "search features":
+            continue
+        if name == "search features":
+            steps.append(rounded_step(name, values, SEARCH_TOLERANCE))
             continue
         floor = FLOORS.get("quality" if name.endswith("quality") else name)
         if name.endswith(("valleys", "roi_corners")):

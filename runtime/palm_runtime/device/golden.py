@@ -65,6 +65,8 @@ def read_golden(bundle: Bundle) -> Golden:
         for case in golden.cases:
             if case.picture not in bundle.files or len(case.start) != points:
                 raise OptionError(f"the case {case.picture!r:.60} does not fit the bundle")
+        if bundle.manifest.format > 1 and not golden.scenes:
+            raise OptionError("it has no scenes")
         pictures = {case.picture for case in golden.cases}
         for scene in golden.scenes:
             if any(view.picture not in pictures for view in scene.views):

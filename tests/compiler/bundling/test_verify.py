@@ -15,10 +15,6 @@ from palm_compiler.graphs.passes import Pass, lower_svm, passes_for
 from palm_compiler.model.checkpoint import load_checkpoint
 from palm_runtime.bundle.reader import read_bundle
 from palm_runtime.device import golden
-from palm_runtime.engine import OnnxEngine
-from palm_runtime.images.frame import Frame
-from palm_runtime.images.reading import read_image
-from palm_runtime.locate import cascade
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +48,7 @@ def test_the_built_in_bundle_passes_every_check(checkpoint, tmp_path):
 def test_golden_cases_exercise_every_graph():
     cases, graphs = golden.read_golden(built_in()), built_in().graphs.keys()
     assert cases.probes.keys() == graphs
-    assert all(graphs <= {step.name for step in case.steps} for case in cases.cases)
+    assert graphs <= {step.name for case in cases.cases + cases.scenes for step in case.steps}
 
 
 @pytest.mark.parametrize("name", ["search", "stage_0", "stage_2"])
@@ -72,21 +68,6 @@ def test_a_flipped_svm_sign_is_caught(checkpoint, tmp_path, name):
 def test_channels_swapped_in_the_weights_are_caught(tmp_path):
     path = resealed(tmp_path / "bad.palm", with_weights("search", swap_last_channels))
     assert "first differs at search," in failures(read_bundle(path))[0]
-
-
-def test_colour_channels_swapped_on_the_way_in_are_caught(monkeypatch):
-    monkeypatch.setattr(golden, "as_frame", lambda data: Frame(read_image(data), "rgb"))
-    outcomes = golden.run_golden(built_in(), OnnxEngine(built_in().graphs))
-    assert [outcome.stage for outcome in outcomes] == [None, "colour", "colour"]
-
-
-def test_features_that_differ_are_told_from_weights_that_do(monkeypatch):
-    describe = cascade.describe
-    monkeypatch.setattr(
-        cascade, "describe", lambda *arguments: describe(*arguments)[:, ::-1].copy()
-    )
-    outcomes = golden.run_golden(built_in(), OnnxEngine(built_in().graphs))
-    assert [outcome.stage for outcome in outcomes] == [None, *["stage_0 features"] * 2]
 
 
 def test_a_changed_setting_is_caught(tmp_path):

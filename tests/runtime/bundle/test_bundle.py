@@ -203,6 +203,9 @@ def test_fuzzed_contents_with_right_checksums_are_refused_or_run(tmp_path):
         lambda table: table["cases"][0].update(picture="../outside.jpg"),
         lambda table: table["cases"][0]["start"].pop(),
         lambda table: table["cases"].clear(),
+        lambda table: table["scenes"].clear(),
+        lambda table: table["scenes"][0]["views"][0].update(picture="manifest.json"),
+        lambda table: table["scenes"][0]["views"][0].update(side=100_000),
     ],
 )
 def test_golden_cases_must_fit_the_bundle(tmp_path, edit):
