@@ -1,1 +1,1 @@
-"""Exports a whole pipeline as one ONNX file: one lowering for each step of the runtime."""
+"""The exported model: the whole pipeline as one ONNX file, with one lowering a runtime step."""

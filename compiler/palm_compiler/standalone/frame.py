@@ -1,0 +1,147 @@
+"""Lowers `images.frame`: grey pictures at the level that a step needs, and colour at points.
+
+The coarse levels are one pyramid of the whole buffer. A finer level is read only where it is
+needed, so a large frame costs little more than a small one.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from palm_compiler.standalone.layouts import MIN_SIDE, Buffer
+from palm_compiler.standalone.points import QUARTER_TURN
+from palm_compiler.standalone.sampling import Picture, pyramid
+from palm_compiler.standalone.tensors import Tensor, choose, constant, count_to, join, op, rounded
+from palm_runtime.images.frame import SAMPLED_SIDE
+
+_POWERS = 2 ** np.arange(16)
+_PYRAMID_LEVELS = MIN_SIDE.bit_length() - 1  # the smallest frame's last has one pixel
+_GROUP = 8  # the grey pixels that one row of the luma's matrix product makes
+
+
+class Frame:
+    """The model's input. `size` is the buffer's width and height, as float32 [2, 1].
+
+    With `whole` false no pyramid is made, and each step reads only its own part of the buffer. That
+    is quicker for following a hand, and slower for a search. An operator runs in the innermost
+    branch that holds all its uses, so give each branch a Frame of its own.
+    """
+
+    def __init__(self, buffer: Buffer, whole: bool = True) -> None:
+        self.buffer, self.whole = buffer, whole
+        self.size = buffer.size.float().reshape(2, 1)
+        self.short_side = self.size.min(0, keep=False)
+        self.centre = (self.size - 1) * 0.5
+        self.mirrored = constant([False]) if buffer.mirrored is None else buffer.mirrored
+
+    @cached_property
+    def turn(self) -> Tensor:
+        """float32 [2, 2]: turns a direction in the buffer into one in the upright picture."""
+        turns = np.array([np.linalg.matrix_power(QUARTER_TURN, count) for count in range(4)])
+        if self.buffer.turns is None:
+            return constant(turns[0])
+        return constant(turns).take(self.buffer.turns).reshape(2, 2)
+
+    def to_upright(self, points: Tensor) -> Tensor:
+        """Points [2, n] from the buffer to the upright picture."""
+        if self.buffer.turns is None:
+            return points
+        return self.turn @ (points - self.centre) + abs(self.turn) @ self.centre
+
+    def grey(self, level: Tensor, points: Tensor | None = None, margin: Any = 0) -> Picture:
+        """Luma at 1/2**level, where `level` is int64 [1].
+
+        It holds at least `points` [2, n] and `margin` pixels of that level around them, as far as
+        the buffer goes. Without points it is the whole buffer.
+        """
+        if not self.whole:
+            return self.crop(level, points, margin)
+        base, levels, offset = self._pyramid
+        level = level.clip(high=base + (_PYRAMID_LEVELS - 1))
+        zoom = op.reciprocal(power_of_two(level).float())
+
+        def cropped() -> tuple[Tensor, Tensor]:
+            picture = self.crop(level, points, margin)
+            return picture.pixels, picture.shift
+
+        pixels, shift = choose(
+            level < base,
+            cropped,
+            lambda: [op.sequence_at(levels, (level - base).reshape()), offset * zoom - 0.5],
+        )
+        return Picture(pixels, zoom, shift)
+
+    def crop(self, level: Tensor, points: Tensor | None, margin: Any = 0) -> Picture:
+        """As `grey`, but always read from the buffer, with every pixel averaged in."""
+        block = power_of_two(level).clip(high=power_of_two(self._coarsest))
+        zoom, full = op.reciprocal(block.float()), self.buffer.size / block
+        if points is None:
+            shift = (zoom * 0.5 - 0.5) * np.ones((2, 1))
+            return Picture(self._luma(block, constant([0, 0]), full), zoom, shift)
+        low, high = points.min(1, keep=False) * zoom, points.max(1, keep=False) * zoom
+        # Whole groups of pixels are quickest to convert. At an edge, the box moves inwards.
+        size = (high - low + (2 * margin + 2 + _GROUP)).to(int) / _GROUP * _GROUP
+        size = size.clip(high=full)
+        corner = op.relu(low - (margin + 0.5)).to(int).clip(high=full - size)
+        shift = (zoom * 0.5 - 0.5 - corner.float()).reshape(2, 1)
+        return Picture(self._luma(block, corner, size), zoom, shift)
+
+    def colour(self, size: Any) -> Tensor:
+        """float32 [3, h * w]: the buffer squeezed to `size`, float32 [2, 1], as Y, Cr and Cb."""
+        size = constant(size, np.float32)
+        return self.buffer.colour((grid(size) + 0.5) * (self.size / size) - 0.5)
+
+    @cached_property
+    def _coarsest(self) -> Tensor:
+        """The last level that has a pixel."""
+        return level_for(self.short_side)
+
+    @cached_property
+    def _pyramid(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Its first level; its pictures, as a sequence; what to add to a point before zooming."""
+        sampled = level_for((self.size.max(0, keep=False) - 1) * (2 / SAMPLED_SIDE))
+        base = sampled.clip(1, self._coarsest - (_PYRAMID_LEVELS - 1))
+        block = power_of_two(base)
+        # Two rows stand for each block. Unless they are all of it, they lie half a pixel low.
+        pixels = self._luma(block, constant([0, 0]), self.buffer.size / block, block / 2)
+        offset = 0.5 - (base > 1).float() * [[0], [0.5]]
+        return base, op.sequence_construct(pyramid(pixels, _PYRAMID_LEVELS)), offset
+
+    def _luma(self, block: Tensor, corner: Tensor, size: Tensor, skip: Any = None) -> Tensor:
+        """float32 [h, w]: the mean luma of `size` blocks from `corner`, on every `skip`th row.
+
+        One 8-bit matrix product makes luma and sums it along the rows, for a group of blocks.
+        """
+        weights = self.buffer.weights
+        left, top = (corner * block).split(1, 1)
+        right, bottom = ((corner + size) * block).split(1, 1)
+        width, height = size.split(1, 1)
+        rows = block if skip is None else constant([2])
+        first = top if skip is None else top + skip / 2
+        pixels = self.buffer.box(slice(first, bottom, skip), slice(left, right))
+        group = constant(np.gcd(np.arange(_GROUP), _GROUP)).take(rows * width * height % _GROUP)
+        table = np.eye(_GROUP, dtype=np.int8)[:, None, None] * weights[:, None]
+        matrix = op.expand(constant(table)[:group, :, :, :group], join([block, [1, 1]]))
+        sums = op.matmul_integer(
+            pixels.reshape(-1, group * block * len(weights)), matrix.reshape(-1, group)
+        )
+        sums = sums.float().reshape(height, rows, width).sum(1, keep=False)
+        return rounded(sums * (1 / float(weights.sum()) / (rows * block).float()))
+
+
+def level_for(step: Tensor) -> Tensor:
+    """int64 [n]: the coarsest level whose pixels are no wider than `step`, float32 [n]."""
+    return (step.reshape(-1, 1) >= _POWERS[1:]).to(int).sum(1, keep=False)
+
+
+def power_of_two(level: Tensor) -> Tensor:
+    """2**level, in int64."""
+    return constant(_POWERS).take(level)
+
+
+def grid(size: Tensor) -> Tensor:
+    """float32 [2, h * w]: the (x, y) of a picture's pixels, row by row. `size` is [2, 1]."""
+    width, height = size.split(1, 1)
+    across = count_to(width) * np.reshape([1, 0], (2, 1, 1))
+    return (across + count_to(height).reshape(-1, 1) * np.reshape([0, 1], (2, 1, 1))).reshape(2, -1)

@@ -1,0 +1,165 @@
+"""Lowers `locate.locator`: from a frame to a fitted hand.
+
+Loops take the place of the runtime's calls, so that the cascade's operators are written once.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from palm_compiler.standalone.cascade import Cascade, Pose, picture_pose
+from palm_compiler.standalone.engine import Engine
+from palm_compiler.standalone.frame import Frame
+from palm_compiler.standalone.points import lengths, looks_mirrored, sign_of
+from palm_compiler.standalone.screen import Screen, Start
+from palm_compiler.standalone.search import NEVER, Plan, hits, plan
+from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op, repeat
+from palm_runtime.locate.locator import LocatorSpec
+
+
+class Fit:
+    """The runtime's `Fit`, `packed` in one float32 vector for loops and branches to carry.
+
+    `shape` is [2, points] in buffer pixels, `features` is [1, d], and the rest are [1]. Where there
+    is no hand, the margin is NEVER.
+    """
+
+    def __init__(self, packed: Tensor, points: int, features: int) -> None:
+        self.packed = packed
+        shape, self.sign, self.margin, self.length, seen = packed.split(2 * points, 1, 1, 1, features)
+        self.shape, self.features = shape.reshape(2, points), seen.reshape(1, features)
+
+    @cached_property
+    def accepted(self) -> Tensor:
+        return self.margin >= 0
+
+    @cached_property
+    def mirrored(self) -> Tensor:
+        return self.sign < 0
+
+    @cached_property
+    def middle(self) -> Tensor:
+        """[2, 1]: the mean of the valleys."""
+        return self.shape[:, :4].mean(1)
+
+
+class Locator:
+    """Each call of `find`, `search` or `refine` adds the cascade's operators to the model."""
+
+    def __init__(self, spec: LocatorSpec, engine: Engine, min_hand: float | None = None) -> None:
+        self.spec, self.engine, self.min_hand = spec, engine, min_hand
+        self.cascade = Cascade(spec.cascade)
+        self._points = len(spec.cascade.points)
+        self._features = sum(map(spec.cascade.feature_length, spec.cascade.stages))
+
+    def unpack(self, packed: Tensor) -> Fit:
+        return Fit(packed, self._points, self._features)
+
+    def pack(self, shape: Any, sign: Any, margin: Any, length: Any, features: Any) -> Fit:
+        """A fit of these parts, shaped as its fields are."""
+        parts = shape, sign, margin, length, features
+        return self.unpack(join([constant(part, np.float32).reshape(-1) for part in parts]))
+
+    def no_fit(self) -> Fit:
+        head = np.concatenate((np.zeros(2 * self._points), [1, NEVER, 0]))
+        return self.unpack(op.pad(head, [0, self._features]))
+
+    def find(self, frame: Frame) -> Fit:
+        """The largest verified hand, or a fit that is not `accepted`."""
+        if self.spec.search is None:
+            return self.search(frame, constant([0]), self.no_fit())
+        planned = self.plan(frame)
+
+        def search_pass(index: Tensor, packed: Tensor) -> list[Tensor]:
+            before = self.unpack(packed)
+            best = self.search(frame, index, before, planned)
+            # A doubtful fit may have come from a start that was too large: try one more pass.
+            return [~(before.accepted | self.is_sure(best)), best.packed]
+
+        return self.unpack(*repeat(planned.passes, [self.no_fit().packed], search_pass))
+
+    def plan(self, frame: Frame) -> Plan:
+        """The search passes of a model that has a search."""
+        assert self.spec.search
+        return plan(self.spec.search, frame, self.min_hand)
+
+    def search(self, frame: Frame, index: Tensor, best: Fit, planned: Plan | None = None) -> Fit:
+        """The better of `best` and the hands of one search pass; `index` is int64 [1]."""
+        spec, mean = self.spec.search, self.cascade.mean
+        if spec is None:
+            sign = constant([1.0])
+            pose = Pose.of(*picture_pose(frame), sign)
+            return self._better(self._tried(frame, Start(pose, sign, pose.to_picture(mean))), best)
+        levels = (planned or self.plan(frame)).levels(index)
+        found = hits(spec, frame, self.engine, levels, index * spec.hits_step + spec.hits)
+        screen = Screen(spec, found, self.engine, mean)
+        threshold = index.float() * spec.threshold_step + spec.threshold
+
+        def try_start(_: Tensor, margins: Tensor, packed: Tensor) -> list[Tensor]:
+            best, (start, margins) = self.unpack(packed), screen.take(margins)
+            larger = start.pose.length > best.length * spec.rival_length
+            elsewhere = lengths(start.pose.origin - best.middle) > best.length * spec.same_hand
+            fit = self._tried(frame, start, ~self.is_sure(best) | (larger & elsewhere), index > 0)
+            return [margins.max() > threshold, margins, self._better(fit, best).packed]
+
+        state, any_start = [screen.margins, best.packed], screen.margins.max() > threshold
+        return self.unpack(repeat(spec.candidates, state, try_start, any_start)[1])
+
+    def refine(self, frame: Frame, shape: Tensor, sign: Tensor, gated: Tensor | None = None) -> Fit:
+        """Run the stages from `shape`, then the verifier.
+
+        Where `gated`, a bool [1], is true, a hopeless start ends after the first stage's features.
+        """
+        run, judge = self.engine.run, self.spec.judge
+        first = self.cascade.features(frame, shape, sign, 0)
+
+        def descend() -> list[Tensor]:
+            fitted, seen = shape, []
+            for stage, name in enumerate(self.spec.cascade.graphs()):
+                features, pose = self.cascade.features(frame, fitted, sign, stage) if stage else first
+                fitted = pose.moved(fitted, run(name, features))
+                seen.append(features)
+            features = join(seen, 1)
+            margin = run("verify", features) if judge else 0.0
+            return [self.pack(fitted, sign, margin, pose.length, features).packed]
+
+        if gated is None or judge is None:
+            return self.unpack(*descend())
+        passed = ~gated | (run("gate", first[0]).reshape(1) > 0)
+        return self.unpack(*choose(passed, descend, lambda: [self.no_fit().packed]))
+
+    def start_from(self, shape: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean shape laid over the valleys that `shape` starts with, and its sign."""
+        sign = sign_of(looks_mirrored(shape))
+        return self.cascade.mean_over(shape, sign), sign
+
+    def is_sure(self, fit: Fit) -> Tensor:
+        """bool [1]: whether there is a fit, and it needs no second try."""
+        judge = self.spec.judge
+        return fit.accepted & (fit.margin > judge.sure) if judge else fit.accepted
+
+    def same_hand(self, one: Fit, other: Fit) -> Tensor:
+        """bool [1]: whether two fits lie on one hand."""
+        if self.spec.search is None:
+            return constant([True])
+        longer = op.max([one.length, other.length])
+        return lengths(one.middle - other.middle) < longer * self.spec.search.same_hand
+
+    def _tried(self, frame: Frame, start: Start, wanted: Any = (True,), gated: Any = None) -> Fit:
+        """The fit from a start, if it is `wanted`. A doubtful one is fitted again."""
+        judge = self.spec.judge
+
+        def attempt(index: Tensor, shape: Tensor, sign: Tensor, _: Tensor) -> list[Any]:
+            fit = self.refine(frame, shape, sign, None if gated is None else gated & (index < 1))
+            doubtful = (fit.margin > judge.hopeless) & ~self.is_sure(fit) if judge else [False]
+            return [doubtful, *self.start_from(fit.shape), fit.packed]
+
+        state = [start.shape, start.sign, self.no_fit().packed]
+        return self.unpack(repeat(2, state, attempt, wanted)[2])
+
+    def _better(self, fit: Fit, best: Fit) -> Fit:
+        """Of fits to one hand the surer wins; of two hands, the larger."""
+        same = self.same_hand(fit, best) | ~best.accepted
+        wins = (same & (fit.margin > best.margin)) | (~same & (fit.length > best.length))
+        return self.unpack(*choose(fit.accepted & wins, lambda: [fit.packed], lambda: [best.packed]))

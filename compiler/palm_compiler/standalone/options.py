@@ -1,0 +1,22 @@
+"""What an exported model takes and gives, besides the bundle that it is made from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from palm_runtime.palm.roi import JUDGED_SIZE, Geometry
+
+Pixels = Literal["rgb", "rgba", "bgr", "grey", "yuv"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The flags of `palm-compile export`. The last four are `PalmFinder`'s."""
+
+    pixels: Pixels = "rgb"
+    stream: bool = False
+    mask: bool = False
+    roi_size: int = JUDGED_SIZE
+    roi_geometry: Geometry | None = None
+    ignore: Iterable[str] = ()
+    min_hand: float | None = None

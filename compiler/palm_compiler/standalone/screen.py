@@ -1,0 +1,46 @@
+"""Lowers `locate.screen`: turns a search pass's hits into starts, one at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from palm_compiler.standalone.cascade import Pose
+from palm_compiler.standalone.engine import Engine
+from palm_compiler.standalone.points import lengths
+from palm_compiler.standalone.search import NEVER, Hits
+from palm_compiler.standalone.tensors import Tensor, op
+from palm_runtime.locate.pose import TYPICAL_RADIUS
+from palm_runtime.locate.search import SearchSpec
+
+
+class Start(NamedTuple):
+    """A guess at a hand: its `pose` and `sign`, and its `shape` [2, points] in buffer pixels."""
+
+    pose: Pose
+    sign: Tensor
+    shape: Tensor
+
+
+class Screen:
+    """The screen's view of n hits. `margins` is float32 [n]; `mean` is the mean shape."""
+
+    def __init__(self, spec: SearchSpec, hits: Hits, engine: Engine, mean: np.ndarray) -> None:
+        self._spec, self._hits, self._mean = spec, hits, mean
+        margins, self._moves = engine.run("screen", hits.features).split(1, mean.size, axis=1)
+        self.margins = _without(margins.reshape(-1), ~hits.real)
+
+    def take(self, margins: Tensor) -> tuple[Start, Tensor]:
+        """The start with the highest of `margins`, and those less the hits that are the same."""
+        hits, best = self._hits, op.arg_max(margins)
+        axis, origin = hits.axes.take(best, 1), hits.origins.take(best, 1)
+        sign = hits.signs.take(best)
+        pose = Pose.of(axis, origin, sign)
+        shape = pose.moved(pose.to_picture(self._mean), self._moves.take(best))
+        distances = lengths(hits.origins - origin) + lengths(hits.axes - axis) * TYPICAL_RADIUS
+        # A hit is at no distance from itself, so it goes even if `same_start` is 0.
+        near = distances <= lengths(hits.axes) * self._spec.same_start
+        return Start(pose, sign, shape), _without(margins, near & hits.signs.equals(sign))
+
+
+def _without(margins: Tensor, dropped: Tensor) -> Tensor:
+    return op.where(dropped, NEVER, margins)

@@ -1,0 +1,115 @@
+"""Lowers `locate.search`: plans the search passes for a frame of any size, and lists the hits."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from palm_compiler.standalone.engine import Engine
+from palm_compiler.standalone.frame import Frame
+from palm_compiler.standalone.mosaic import Levels, exact_pitch, mosaic
+from palm_compiler.standalone.points import as_columns
+from palm_compiler.standalone.tensors import Tensor, constant, count_to, join, op, repeat
+from palm_runtime.locate.channels import CELL
+from palm_runtime.locate.search import COLUMN_STEP, SHORTEST, SearchSpec, views
+
+NEVER = -1e9  # the margin of what does not exist, or is ruled out
+
+
+class Plan(NamedTuple):
+    """The `table` of all the `Levels`, and int64 [passes + 1]: where each pass starts in it."""
+
+    table: Tensor
+    bounds: Tensor
+
+    @property
+    def passes(self) -> Tensor:
+        """int64 [1]. A thin strip may have none."""
+        return op.shape(self.bounds) - 1
+
+    def levels(self, index: Tensor) -> Levels:
+        """Those of one search pass."""
+        return Levels(self.table[self.bounds.take(index) : self.bounds.take(index + 1)])
+
+
+class Hits(NamedTuple):
+    """n hits, of which there is always one; `real`, bool [n], marks those over the threshold.
+
+    Each has its hand frame's x `axes` and `origins`, [2, n] in the buffer, its `signs` [n], and
+    the screen's `features` [n, d].
+    """
+
+    axes: Tensor
+    origins: Tensor
+    signs: Tensor
+    features: Tensor
+    real: Tensor
+
+
+def plan(spec: SearchSpec, frame: Frame, min_hand: float | None) -> Plan:
+    """The runtime's `plan`, worked out as the model runs."""
+    least = (SHORTEST if min_hand else max(spec.smallest, SHORTEST)) / math.sqrt(spec.scale_step)
+    count = max(math.floor(math.log(spec.largest / least, spec.scale_step)) + 1, 1)
+    scale = op.sqrt(op.reduce_prod(frame.size, axes=[0], keepdims=0))
+    length = scale * (spec.largest / spec.scale_step ** np.arange(count))
+    wanted = scale * spec.smallest if min_hand is None else frame.short_side * min_hand
+    shortest = op.max([wanted, scale * SHORTEST, [spec.hand_cells * CELL]])
+    kept = (length >= shortest / math.sqrt(spec.scale_step)) & (length < frame.short_side * 2)
+
+    steps = np.array([[COLUMN_STEP], [1]])
+    pitch = exact_pitch(length / spec.hand_cells)
+    moves = op.relu(op.round((frame.size - length * (2 * spec.edge)) / (pitch * steps)))
+    cells = moves * steps + spec.window
+    corners = frame.centre - (cells - 1) * pitch * 0.5
+    table = op.compress(join([corners, pitch.reshape(1, -1), cells[::-1]]).T, kept, axis=0)
+    windows = op.compress(op.reduce_prod(moves + 1, axes=[0], keepdims=0), kept, axis=0)
+    total = op.shape(windows)
+
+    def add_pass(_: Tensor, bounds: Tensor, limit: Tensor) -> list[Any]:
+        fitting = (op.cumsum(windows[bounds[-1] :], 0) <= limit).to(int).sum()
+        end = bounds[-1] + fitting.clip(1)
+        return [end < total, join([bounds, end]), limit * spec.pass_growth]
+
+    first = op.expand(0, total.clip(1, 1))  # [0], but of a length that onnxruntime lets grow
+    return Plan(table, repeat(count, [first, [float(spec.first_pass)]], add_pass, total > 0)[0])
+
+
+def hits(spec: SearchSpec, frame: Frame, engine: Engine, levels: Levels, most: Tensor) -> Hits:
+    """The `most` (int64 [1]) pairs of a window and a template that suit each other best."""
+    cells = mosaic(frame, levels)
+    scores = engine.run("search", cells)
+    across = op.shape(scores)[3]
+    level, row = levels.by_row
+    spare = level.columns - count_to(across).float() * COLUMN_STEP
+    within = (op.min([level.rows - row, spare]) >= spec.window)[: 1 - spec.window]
+    scores = scores.reshape(2 * spec.rotations, -1)
+    peaks = scores.max(0, keep=False) + (~within).float().reshape(-1) * NEVER
+
+    # Of equal scores the runtime keeps the last and TopK the first, so TopK reads them backwards.
+    windows = _best(peaks[::-1], most, spec.hit_threshold)[1]
+    windows = op.shape(peaks) - 1 - windows
+    margins, pairs = _best(scores.take(windows, 1)[::-1].reshape(-1), most, spec.hit_threshold)
+    templates = 2 * spec.rotations - 1 - pairs / op.shape(windows)
+    windows = windows.take(pairs % op.shape(windows))
+    top, left = windows / across, windows % across * COLUMN_STEP
+
+    order, rows, columns, codes = views(spec.window, spec.rotations)
+    height, width = op.shape(cells)[2:].split(1, 1)
+    disc = (constant(rows) * width + columns).take(templates) + (top * width + left).reshape(-1, 1)
+    layers = (constant(order) * (height * width)).take(templates)
+    read = op.unsqueeze(layers, [2]).to(np.int32) + op.unsqueeze(disc, [1]).to(np.int32)
+    seen = op.gather_elements(cells.reshape(-1), read.reshape(-1)).reshape(op.shape(top), -1)
+    features = join([seen, constant(codes).take(templates), margins.reshape(-1, 1)], 1)
+
+    corners, pitch, _ = level.table.take(top).T.split(2, 1, 2)
+    cell = join([left.float(), row.take(top).reshape(-1)]).reshape(2, -1)
+    turns = np.exp(2j * np.pi * np.arange(spec.rotations) / spec.rotations) * spec.hand_cells
+    axes = constant(as_columns(np.concatenate((turns, turns.conj())))).take(templates, 1) * pitch
+    signs = constant(np.repeat([1.0, -1.0], spec.rotations)).take(templates)
+    origins = corners + pitch * (cell + (spec.window - 1) / 2)
+    return Hits(axes, origins, signs, features, margins > spec.hit_threshold)
+
+
+def _best(scores: Tensor, most: Tensor, floor: float) -> list[Tensor]:
+    """The highest scores over `floor`, and their places: at most `most`, and at least one."""
+    return op.top_k(scores, (scores > floor).float().sum().to(int).clip(1, most))

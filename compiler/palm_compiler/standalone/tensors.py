@@ -1,0 +1,195 @@
+"""Writes ONNX as one writes numpy: operators, slices and control flow on top of spox.
+
+Python floats become float32 constants, and Python ints int64 ones. Single numbers are kept in
+tensors of shape [1], since that is what Slice, Reshape and Concat take. Points are columns: [2, n]
+holds a row of x and a row of y.
+"""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import spox
+from spox.opset.ai.onnx import v17
+
+_END = np.iinfo(np.int64).max
+
+
+def _arithmetic(name: str, swapped: bool = False) -> Callable[["Tensor", Any], "Tensor"]:
+    def method(self: "Tensor", other: Any) -> "Tensor":
+        pair = self, constant(other, self.dtype)
+        return getattr(op, name)(*(pair[::-1] if swapped else pair))
+
+    return method
+
+
+class Tensor:
+    """A value in the graph that is being written. `/` on integers drops the remainder."""
+
+    __array_ufunc__ = None  # makes `array * tensor` call our operator, not numpy's
+
+    def __init__(self, var: spox.Var) -> None:
+        self.var = var
+
+    __add__, __radd__ = _arithmetic("add"), _arithmetic("add", True)
+    __sub__, __rsub__ = _arithmetic("sub"), _arithmetic("sub", True)
+    __mul__, __rmul__ = _arithmetic("mul"), _arithmetic("mul", True)
+    __truediv__, __rtruediv__ = _arithmetic("div"), _arithmetic("div", True)
+    __matmul__, __rmatmul__ = _arithmetic("matmul"), _arithmetic("matmul", True)
+    __lt__, __le__ = _arithmetic("less"), _arithmetic("less_or_equal")
+    __gt__, __ge__ = _arithmetic("greater"), _arithmetic("greater_or_equal")
+    __and__, __or__, __xor__ = _arithmetic("and_"), _arithmetic("or_"), _arithmetic("xor")
+    __mod__, equals = _arithmetic("mod"), _arithmetic("equal")
+
+    def __neg__(self) -> "Tensor":
+        return op.neg(self)
+
+    def __invert__(self) -> "Tensor":
+        return op.not_(self)
+
+    def __abs__(self) -> "Tensor":
+        return op.abs(self)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a Tensor has no value until the model runs; use choose or op.where")
+
+    def __getitem__(self, key: Any) -> "Tensor":
+        """Slices, whose bounds may be int64 [1] tensors. An int i is i:i+1: it keeps its axis."""
+        parts = [
+            (axis, slice(part, part + 1 or None) if isinstance(part, int) else part)
+            for axis, part in enumerate(key if isinstance(key, tuple) else (key,))
+            if not (isinstance(part, slice) and part == slice(None))
+        ]
+        starts = vector(*(0 if part.start is None else part.start for _, part in parts))
+        ends = vector(*(_END if part.stop is None else part.stop for _, part in parts))
+        axes = [axis for axis, _ in parts]
+        if any(part.step is not None for _, part in parts):
+            steps = vector(*(1 if part.step is None else part.step for _, part in parts))
+            return op.slice(self, starts, ends, axes, steps)
+        return op.slice(self, starts, ends, None if axes == list(range(len(axes))) else axes)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.var.unwrap_tensor().dtype
+
+    @property
+    def T(self) -> "Tensor":
+        return op.transpose(self, perm=[1, 0])
+
+    def to(self, dtype: Any) -> "Tensor":
+        return op.cast(self, to=np.dtype(dtype))
+
+    def float(self) -> "Tensor":
+        return self.to(np.float32)
+
+    def reshape(self, *sides: Any) -> "Tensor":
+        """Each side is an int, or an int64 vector of one or more."""
+        return op.reshape(self, vector(*sides))
+
+    def take(self, indices: Any, axis: int = 0) -> "Tensor":
+        return op.gather(self, indices, axis=axis)
+
+    def split(self, *lengths: int, axis: int = 0) -> Sequence["Tensor"]:
+        return op.split(self, list(lengths), outputs_count=len(lengths), axis=axis)
+
+    def clip(self, low: Any = None, high: Any = None) -> "Tensor":
+        """Each limit is a number, an array, a tensor or None."""
+        limits = [None if at is None else constant(at, self.dtype) for at in (low, high)]
+        if self.dtype == np.float32 and all(np.isscalar(at) or at is None for at in (low, high)):
+            return op.clip(self, *limits)
+        raised = self if low is None else op.max([self, limits[0]])
+        return raised if high is None else op.min([raised, limits[1]])
+
+    def sum(self, *axes: int, keep: bool = True) -> "Tensor":
+        return op.reduce_sum(self, list(axes) or None, keepdims=int(keep))
+
+    def mean(self, *axes: int, keep: bool = True) -> "Tensor":
+        return op.reduce_mean(self, axes=axes or None, keepdims=int(keep))
+
+    def max(self, *axes: int, keep: bool = True) -> "Tensor":
+        return op.reduce_max(self, axes=axes or None, keepdims=int(keep))
+
+    def min(self, *axes: int, keep: bool = True) -> "Tensor":
+        return op.reduce_min(self, axes=axes or None, keepdims=int(keep))
+
+    def any(self) -> "Tensor":
+        """bool [1]."""
+        return self.float().reshape(-1).max() > 0
+
+
+class _Operators:
+    """spox's operators by name, on Tensors, arrays and numbers."""
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        def apply(*inputs: Any, **attributes: Any) -> Any:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # spox warns of each shape that it cannot infer
+                result = getattr(v17, name)(*map(_unwrapped, inputs), **attributes)
+            return Tensor(result) if isinstance(result, spox.Var) else [*map(Tensor, result)]
+
+        return apply
+
+
+op = _Operators()
+
+
+def _unwrapped(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        for tensor in (item for item in value if isinstance(item, Tensor)):
+            return [constant(item, tensor.dtype).var for item in value]
+    return None if value is None else constant(value).var
+
+
+def constant(value: Any, dtype: Any = None) -> Tensor:
+    """`value` as a Tensor, unless it is one."""
+    if isinstance(value, Tensor):
+        return value
+    array = np.asarray(value, dtype)
+    return Tensor(v17.const(array.astype(np.float32) if array.dtype == np.float64 else array))
+
+
+def vector(*parts: Any) -> Tensor:
+    """Numbers and vectors end to end. With no tensor among them, it is int64."""
+    if not any(isinstance(part, Tensor) for part in parts):
+        return constant(parts, np.int64)
+    return join([part if isinstance(part, Tensor) else np.ravel(part) for part in parts])
+
+
+def join(parts: Sequence[Any], axis: int = 0) -> Tensor:
+    return op.concat(list(parts), axis=axis) if len(parts) > 1 else constant(parts[0])
+
+
+def count_to(end: Tensor) -> Tensor:
+    """0, 1, ... below `end` [1], in its type."""
+    return op.range(constant(0, end.dtype), end.reshape(), constant(1, end.dtype))
+
+
+def rounded(values: Tensor) -> Tensor:
+    """To the nearest whole number, halves upwards, as OpenCV rounds pixels."""
+    return op.floor(values + 0.5)
+
+
+def choose(
+    condition: Tensor, then: Callable[[], Sequence[Any]], otherwise: Callable[[], Sequence[Any]]
+) -> list[Tensor]:
+    """The results of one of two functions. Only that one's operators run."""
+    return op.if_(
+        condition,
+        then_branch=lambda: [constant(value).var for value in then()],
+        else_branch=lambda: [constant(value).var for value in otherwise()],
+    )
+
+
+def repeat(
+    most: Any, state: Sequence[Any], step: Callable[..., Sequence[Any]], start: Any = (True,)
+) -> list[Tensor]:
+    """The state after at most `most` steps, or after none unless `start`, a bool [1], is true.
+
+    `step(index, *state)` returns whether to go on, as bool [1], and then the next state.
+    """
+
+    def body(index: spox.Var, _: spox.Var, *carried: spox.Var) -> list[spox.Var]:
+        return [constant(value).var for value in step(Tensor(index), *map(Tensor, carried))]
+
+    return op.loop(most, start, [*map(constant, state)], body=body)
