@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from palm_compiler.standalone.tensors import Tensor, count_to, join, op, rounded, vector
-from palm_runtime.locate.mosaic import SUBPIXELS
+from palm_runtime.locate.mosaic import _SUBPIXELS as SUBPIXELS
 
 
 class Picture(NamedTuple):
@@ -34,7 +34,7 @@ def on_grid(places: Tensor) -> Tensor:
 def sample(pixels: Tensor, places: Tensor) -> Tensor:
     """float32 [1, n]: the values of float32 [h, w] at `places` [2, n], not rounded."""
     sides = op.shape(pixels)
-    last = (sides[::-1] - 1).float().reshape(2, 1)
+    last = (sides.reversed() - 1).float().reshape(2, 1)
     return interpolate(pixels.reshape(-1), places, last, sides[1].to(np.int32))
 
 

@@ -11,8 +11,9 @@ from palm_compiler.standalone.mosaic import Levels, exact_pitch, mosaic
 from palm_compiler.standalone.points import as_columns
 from palm_compiler.standalone.tensors import Tensor, constant, count_to, join, op, repeat
 from palm_runtime.locate.channels import CELL
-from palm_runtime.locate.search import COLUMN_STEP, SHORTEST, SearchSpec, views
+from palm_runtime.locate.search import COLUMN_STEP, SearchSpec, upright_views
 
+SHORTEST = 0.02
 NEVER = -1e9  # the margin of what does not exist, or is ruled out
 
 
@@ -61,7 +62,7 @@ def plan(spec: SearchSpec, frame: Frame, min_hand: float | None) -> Plan:
     moves = op.relu(op.round((frame.size - length * (2 * spec.edge)) / (pitch * steps)))
     cells = moves * steps + spec.window
     corners = frame.centre - (cells - 1) * pitch * 0.5
-    table = op.compress(join([corners, pitch.reshape(1, -1), cells[::-1]]).T, kept, axis=0)
+    table = op.compress(join([corners, pitch.reshape(1, -1), cells.reversed()]).T, kept, axis=0)
     windows = op.compress(op.reduce_prod(moves + 1, axes=[0], keepdims=0), kept, axis=0)
     total = op.shape(windows)
 
@@ -86,14 +87,14 @@ def hits(spec: SearchSpec, frame: Frame, engine: Engine, levels: Levels, most: T
     peaks = scores.max(0, keep=False) + (~within).float().reshape(-1) * NEVER
 
     # Of equal scores the runtime keeps the last and TopK the first, so TopK reads them backwards.
-    windows = _best(peaks[::-1], most, spec.hit_threshold)[1]
+    windows = _best(peaks.reversed(), most, spec.hit_threshold)[1]
     windows = op.shape(peaks) - 1 - windows
-    margins, pairs = _best(scores.take(windows, 1)[::-1].reshape(-1), most, spec.hit_threshold)
+    margins, pairs = _best(scores.take(windows, 1).reversed().reshape(-1), most, spec.hit_threshold)
     templates = 2 * spec.rotations - 1 - pairs / op.shape(windows)
     windows = windows.take(pairs % op.shape(windows))
     top, left = windows / across, windows % across * COLUMN_STEP
 
-    order, rows, columns, codes = views(spec.window, spec.rotations)
+    order, rows, columns, codes = upright_views(spec.window, spec.rotations)
     height, width = op.shape(cells)[2:].split(1, 1)
     disc = (constant(rows) * width + columns).take(templates) + (top * width + left).reshape(-1, 1)
     layers = (constant(order) * (height * width)).take(templates)

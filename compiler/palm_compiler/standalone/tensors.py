@@ -55,7 +55,7 @@ class Tensor:
         raise TypeError("a Tensor has no value until the model runs; use choose or op.where")
 
     def __getitem__(self, key: Any) -> "Tensor":
-        """Slices, whose bounds may be int64 [1] tensors. An int i is i:i+1: it keeps its axis."""
+        """Forward slices, whose bounds may be int64 [1] tensors. An int keeps its axis."""
         parts = [
             (axis, slice(part, part + 1 or None) if isinstance(part, int) else part)
             for axis, part in enumerate(key if isinstance(key, tuple) else (key,))
@@ -68,6 +68,10 @@ class Tensor:
             steps = vector(*(1 if part.step is None else part.step for _, part in parts))
             return op.slice(self, starts, ends, axes, steps)
         return op.slice(self, starts, ends, None if axes == list(range(len(axes))) else axes)
+
+    def reversed(self) -> "Tensor":
+        """The rows in the opposite order."""
+        return op.slice(self, [-1], [-_END], [0], [-1])
 
     @property
     def dtype(self) -> np.dtype:

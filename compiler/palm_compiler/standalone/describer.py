@@ -1,0 +1,92 @@
+"""Lowers `describer`: turns a located hand into the model's outputs."""
+
+import numpy as np
+
+from palm_compiler.standalone.engine import Engine
+from palm_compiler.standalone.frame import Frame
+from palm_compiler.standalone.locator import Fit
+from palm_compiler.standalone.quality import PalmJudge, Verdict, empty_problems
+from palm_compiler.standalone.result import PROBLEMS, Palm, advice, flag, flags
+from palm_compiler.standalone.roi import Cut, cut_roi, roi_corners
+from palm_compiler.standalone.tensors import Tensor, choose, constant, op
+from palm_runtime import describer as runtime
+from palm_runtime.palm.roi import JUDGED_SIZE
+from palm_runtime.result import Problem
+
+
+class Describer:
+    """`options` is the runtime's own describer, which has checked the user's choices."""
+
+    def __init__(self, options: runtime.Describer, engine: Engine, mask: bool = False) -> None:
+        self.options, self.engine, self.mask = options, engine, mask
+        self.palm_judge = PalmJudge(options.quality, options.spec.judge, engine)
+
+    def describe(self, frame: Frame, fit: Fit) -> Palm:
+        """The result for a fit, whether or not it is `accepted`."""
+
+        def hand() -> Palm:
+            cut = self.cut(frame, fit)
+            return self.result(frame, fit, cut, self.judge(frame, fit, cut))
+
+        return Palm(*choose(fit.accepted, hand, lambda: self.empty(frame)))
+
+    def cut(self, frame: Frame, fit: Fit) -> Cut:
+        """The ROI that is judged: the default one, JUDGED_SIZE pixels a side."""
+        corners = roi_corners(self.options.placer, fit.shape, "default", frame.mirrored)
+        return Cut(corners, cut_roi(frame, corners, JUDGED_SIZE))
+
+    def judge(self, frame: Frame, fit: Fit, cut: Cut) -> Verdict:
+        """What the hand's posture and the ROI's content say."""
+        return self.palm_judge.judge(frame, fit, cut)
+
+    def result(self, frame: Frame, fit: Fit, cut: Cut, verdict: Verdict) -> Palm:
+        """The result for a hand: the verdict, this frame's framing, and the wanted ROI."""
+        corners, roi = self._wanted(frame, fit, cut)
+        seen = verdict.problems | self.palm_judge.framing(frame, fit, cut.corners, corners)
+        ignore = np.array([problem in self.options.ignore for problem in PROBLEMS])
+        problems = seen & ~ignore
+        right = fit.mirrored ^ flag(seen, Problem.BACK_OF_HAND) ^ frame.mirrored
+        return Palm(
+            found=constant([True]),
+            usable=~problems.any(),
+            problems=problems,
+            ignored=seen & ignore,
+            hint=advice(problems, found=True),
+            valleys=frame.to_upright(fit.shape[:, :4]).T,
+            roi=roi.to(np.uint8),
+            roi_corners=frame.to_upright(corners).T,
+            side=right.to(np.int32),
+            score=op.sigmoid(fit.margin * 2),  # which is 0.5 + 0.5 tanh
+            quality=verdict.quality,
+            mask=self._mask(frame, fit),
+        )
+
+    def empty(self, frame: Frame, problems: Tensor | None = None) -> Palm:
+        """The result for no hand. `problems` replaces the look at the frame's light."""
+        problems = empty_problems(frame, self.options.quality) if problems is None else problems
+        points, size = constant(np.zeros((4, 2))), self.options.roi_size
+        return Palm(
+            found=constant([False]),
+            usable=constant([False]),
+            problems=problems,
+            ignored=flags({}),
+            hint=advice(problems, found=False),
+            valleys=points,
+            roi=op.expand(np.uint8(0), [size, size]),
+            roi_corners=points,
+            side=constant([-1], np.int32),
+            score=constant([0.0]),
+            quality=constant([0.0]),
+            mask=self._mask(frame, None),
+        )
+
+    def _wanted(self, frame: Frame, fit: Fit, judged: Cut) -> Cut:
+        """The ROI of the caller's geometry and size."""
+        geometry, size = self.options.roi_geometry, self.options.roi_size
+        if (geometry, size) == ("default", JUDGED_SIZE):
+            return judged
+        corners = roi_corners(self.options.placer, fit.shape, geometry, frame.mirrored)
+        return Cut(corners, cut_roi(frame, corners, size))
+
+    def _mask(self, frame: Frame, fit: Fit | None) -> Tensor:
+        return constant([[0]], np.uint8)
