@@ -11,6 +11,7 @@ COMMANDS = {
     "eval": "measure a bundle's accuracy on labelled photos",
     "verify": "check a bundle against its target, golden cases and checkpoint",
     "inspect": "show what a bundle holds",
+    "export": "write the whole pipeline as one ONNX file, for any language",
     "package": "write a folder to copy to a device",
     "label": "write draft labels for a folder of photos",
     "draw": "write a data set of drawn hands",
@@ -22,6 +23,7 @@ EXTRA = (
     "scipy",
     "skl2onnx",
     "sklearn",
+    "spox",
     "threadpoolctl",
     "tqdm",
 )

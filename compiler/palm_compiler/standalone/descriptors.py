@@ -55,7 +55,9 @@ def _cell_weights(cell: int) -> Tensor:
     shares = np.maximum(1 - np.abs(places - np.arange(_CELLS) + (_CELLS - 1) / 2), 0)
     along = constant(shares * np.exp(-(places**2) / (_CELLS**2 / 2)))
     # The product is taken as the model loads, which keeps the file small.
-    return (along.reshape(-1, 1, _CELLS, 1) * along.reshape(1, -1, 1, _CELLS)).reshape(-1, _CELLS**2)
+    return (along.reshape(-1, 1, _CELLS, 1) * along.reshape(1, -1, 1, _CELLS)).reshape(
+        -1, _CELLS**2
+    )
 
 
 def _votes() -> np.ndarray:

@@ -8,7 +8,7 @@ from palm_compiler.standalone.engine import Engine
 from palm_compiler.standalone.frame import Frame
 from palm_compiler.standalone.layouts import open_buffer
 from palm_compiler.standalone.locator import Locator
-from palm_compiler.standalone.options import Options, Pixels
+from palm_compiler.standalone.options import CONTRACT, Options, Pixels
 from palm_compiler.standalone.result import HINTS, PROBLEMS
 from palm_compiler.standalone.tensors import Tensor
 from palm_compiler.standalone.tidy import tidy
@@ -18,10 +18,8 @@ from palm_runtime.engine import OnnxEngine
 from palm_runtime.errors import BundleError
 from palm_runtime.schema import parse
 
-CONTRACT = "1"  # the version of the inputs, outputs and metadata
 
-
-def export(bundle: Bundle, options: Options = Options()) -> bytes:
+def export(bundle: Bundle, options: Options) -> bytes:
     """The exported model, as the contents of its file."""
     finder = reference(bundle, options)
     buffer, engine = open_buffer(parse(Pixels, options.pixels, "pixels")), Engine(bundle.graphs)

@@ -72,7 +72,9 @@ class _Packed:
 
     def colour(self, points: Tensor) -> Tensor:
         flat, last, depth = self._image.reshape(-1), _last(self.size), self._depth
-        values = rounded(interpolate(flat, points, last, self.size[0] * depth, depth, min(depth, 3)))
+        values = rounded(
+            interpolate(flat, points, last, self.size[0] * depth, depth, min(depth, 3))
+        )
         neutral = np.array([[0], [NEUTRAL], [NEUTRAL]], np.float32)
         if depth == 1:
             return values * [[1], [0], [0]] + neutral

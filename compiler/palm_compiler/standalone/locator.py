@@ -27,7 +27,9 @@ class Fit:
 
     def __init__(self, packed: Tensor, points: int, features: int) -> None:
         self.packed = packed
-        shape, self.sign, self.margin, self.length, seen = packed.split(2 * points, 1, 1, 1, features)
+        shape, self.sign, self.margin, self.length, seen = packed.split(
+            2 * points, 1, 1, 1, features
+        )
         self.shape, self.features = shape.reshape(2, points), seen.reshape(1, features)
 
     @cached_property
@@ -117,7 +119,9 @@ class Locator:
         def descend() -> list[Tensor]:
             fitted, seen = shape, []
             for stage, name in enumerate(self.spec.cascade.graphs()):
-                features, pose = self.cascade.features(frame, fitted, sign, stage) if stage else first
+                features, pose = (
+                    self.cascade.features(frame, fitted, sign, stage) if stage else first
+                )
                 fitted = pose.moved(fitted, run(name, features))
                 seen.append(features)
             features = join(seen, 1)
@@ -162,4 +166,6 @@ class Locator:
         """Of fits to one hand the surer wins; of two hands, the larger."""
         same = self.same_hand(fit, best) | ~best.accepted
         wins = (same & (fit.margin > best.margin)) | (~same & (fit.length > best.length))
-        return self.unpack(*choose(fit.accepted & wins, lambda: [fit.packed], lambda: [best.packed]))
+        return self.unpack(
+            *choose(fit.accepted & wins, lambda: [fit.packed], lambda: [best.packed])
+        )

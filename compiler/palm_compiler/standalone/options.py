@@ -1,11 +1,11 @@
 """What an exported model takes and gives, besides the bundle that it is made from."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from palm_runtime.palm.roi import JUDGED_SIZE, Geometry
 
+CONTRACT = "1"  # the version of the inputs, outputs and metadata
 Pixels = Literal["rgb", "rgba", "bgr", "grey", "yuv"]
 
 
@@ -18,5 +18,5 @@ class Options:
     mask: bool = False
     roi_size: int = JUDGED_SIZE
     roi_geometry: Geometry | None = None
-    ignore: Iterable[str] = ()
+    ignore: tuple[str, ...] = ()
     min_hand: float | None = None

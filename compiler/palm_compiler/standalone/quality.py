@@ -64,7 +64,9 @@ def empty_problems(frame: Frame, spec: QualitySpec) -> Tensor:
     levels, tenth = frame.colour(np.reshape(THUMBNAIL, (2, 1)))[0], np.prod(THUMBNAIL) // 10
     dark = (levels >= spec.min_brightness).float().sum(1, keep=False) < tenth
     bright = (levels <= spec.max_brightness).float().sum(1, keep=False) <= tenth
-    return flags({Problem.NO_HAND: [True], Problem.TOO_DARK: dark, Problem.TOO_BRIGHT: ~dark & bright})
+    return flags(
+        {Problem.NO_HAND: [True], Problem.TOO_DARK: dark, Problem.TOO_BRIGHT: ~dark & bright}
+    )
 
 
 def measure(roi: Tensor) -> tuple[Tensor, Tensor]:
@@ -73,7 +75,9 @@ def measure(roi: Tensor) -> tuple[Tensor, Tensor]:
     coarse = halved(middle)
     pixels = join([level.reshape(-1) for level in (fine, middle, coarse)])
     centres, before, after, weights = _stencils()
-    taken = [op.gather_elements(pixels, at.ravel().astype(np.int32)) for at in (centres, before, after)]
+    taken = [
+        op.gather_elements(pixels, at.ravel().astype(np.int32)) for at in (centres, before, after)
+    ]
     bends = (taken[1] + taken[2]).reshape(4, -1) - 2 * taken[0]
     at_64, at_32, at_16 = ((bends * bends) @ weights).split(1, 1, 1, axis=1)
     sharpness = ((at_32 - at_64 / 4) / (at_16 + 1e-6)).min(0, keep=False)
