@@ -1,4 +1,4 @@
-"""Reads a zip file that nobody vouches for, with every size capped before it is unpacked."""
+"""Reads an untrusted zip file, with every size capped before it is unpacked."""
 
 import io
 import zipfile
@@ -35,7 +35,7 @@ def read_capped(path: Path, max_bytes: int) -> bytes:
 
 
 def unpack(data: bytes, max_bytes: int) -> dict[str, bytes]:
-    """Every member's contents."""
+    """Each member's contents by name, if together they unpack to at most `max_bytes`."""
     too_large = TooLargeError(f"unpacks to over {max_bytes >> 20} MB or {MAX_FILES} files")
     # zipfile parses the whole directory on opening, so count the entries' signatures first.
     if data.count(b"PK\x01\x02") > MAX_FILES:
@@ -57,4 +57,4 @@ def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise DamagedError(f"{member.filename!r:.60} is neither stored nor deflated")
     with archive.open(member) as stream:
-        return stream.read(member.file_size + 1)  # without a size, it inflates first, cuts after
+        return stream.read(member.file_size + 1)  # with no size, it inflates without limit

@@ -36,6 +36,7 @@ def suggest(word: str, choices: Iterable[object]) -> str:
 
 
 def _value(kind: Any, data: Any, key: str) -> Any:
+    """`data` as a value of the annotation `kind`. `key` is its dotted path, for errors."""
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
         return data
@@ -77,6 +78,7 @@ def _hints(kind: Any) -> dict[str, Any]:
 
 
 def _table(kind: Any, data: Any, key: str) -> Any:
+    """The dict `data` as the dataclass `kind`."""
     _expect(isinstance(data, dict), "a table", data, key)
     hints = _hints(kind)
     for name in data:

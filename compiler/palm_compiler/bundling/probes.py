@@ -45,7 +45,10 @@ def _probe_range(model: Fitted) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _even_spread(matrix: np.ndarray) -> np.ndarray:
-    """For the last rows' features: 1, but less for the heavy rows."""
+    """The spread of each of the last features of `matrix` [features, outputs].
+
+    It is 1, but smaller for a heavy row, whose weights would otherwise drown the rest.
+    """
     sizes, heavy = np.abs(matrix).mean(axis=1), heavy_rows(matrix)
     typical = np.median(sizes) or 1
     spread = np.where(heavy, typical / np.maximum(sizes, typical), 1)

@@ -8,6 +8,7 @@ import numpy as np
 from palm_compiler.bundling.tolerances import TRIALS, measured_step, noisy, rounded_step
 from palm_runtime.bundle.spec import ModelSpec
 from palm_runtime.device.scenes import Scene, View, play, render
+from palm_runtime.device.steps import Step
 from palm_runtime.engine import Engine
 from palm_runtime.result import Problem
 
@@ -40,6 +41,7 @@ SCENES = (
     Scene("burnt out", (replace(LEFT, gain=400),)),
     Scene("blurred", (replace(LEFT, blur=6),)),
     Scene("far", (replace(RIGHT, margin=320, side=640),)),
+    Scene("near", (replace(LEFT, margin=-56),)),
     Scene("cut off", (replace(LEFT, shift=(0, 125)),)),
     Scene("large", (replace(RIGHT, side=1800),)),
     Scene("empty", (replace(LEFT, shuffled=True),)),
@@ -62,7 +64,7 @@ def record_scene(
         play(spec, engine, scene, (noisy(frame, seed) for frame in frames))
         for seed in range(TRIALS)
     ]
-    steps = []
+    steps: list[Step | None] = []
     for name, values in expected.items():
         is_graph = name.removesuffix(" features") in spec.graphs()
         # The search comes before any choice, and it alone sees the frame's size and light.

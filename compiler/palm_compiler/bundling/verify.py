@@ -50,7 +50,11 @@ def verify(
     checkpoint: Checkpoint | None = None,
     photos: Sequence[Photo] = (),
 ) -> list[Check]:
-    """`target` defaults to the one the bundle was built for. `photos` need the `checkpoint`."""
+    """Every check that the arguments allow, in the order in which they are printed.
+
+    `target` defaults to the one that the bundle was built for. With `checkpoint`, the graphs are
+    compared with the trained model; with `photos` too, so are the results.
+    """
     target = target or history_of(bundle).target
     checks = [_structure(bundle)]
     if not checks[0].passed:
@@ -77,7 +81,7 @@ def verify(
 
 
 def _structure(bundle: Bundle) -> Check:
-    """What onnx's own checker adds to the reader's."""
+    """Run onnx's own checker, which knows more of each operator than the reader does."""
     for name, graph in bundle.graphs.items():
         try:
             onnx.checker.check_model(graph, full_check=True)

@@ -19,6 +19,7 @@ class Cost:
 
 
 def cost_of(model: ModelProto) -> Cost:
+    """The graph's size, and the work in its products and SVMs."""
     inferred = onnx.shape_inference.infer_shapes(model).graph
     shapes = {tensor.name: list(tensor.dims) for tensor in inferred.initializer} | {
         value.name: [axis.dim_value for axis in value.type.tensor_type.shape.dim]

@@ -14,7 +14,7 @@ from palm_runtime.archive import DamagedError, VersionError
 from palm_runtime.bundle.reader import Bundle
 from palm_runtime.bundle.versions import FORMAT, version_of
 from palm_runtime.cli import printable
-from palm_runtime.device.report import Bench, Platform, Report, Sighting
+from palm_runtime.device.report import Bench, PhotoResult, Platform, Report
 from palm_runtime.errors import OptionError, PalmError
 from palm_runtime.schema import parse
 
@@ -35,8 +35,8 @@ class Agreement:
 
     differing: list[str]  # in `found` or `side`
     borderline: list[str]  # likewise, but excused
-    valleys: dict[str, float]
-    ious: list[float]
+    valleys: dict[str, float]  # the furthest valley's distance, in |AD|
+    ious: list[float]  # of the masks
 
     @property
     def p95(self) -> float | None:
@@ -51,6 +51,7 @@ class Agreement:
         return mean_of(self.ious)
 
     def cells(self) -> dict[str, str]:
+        """Its part of a table's row, by column title."""
         return {
             "Differ": str(len(self.differing)),
             "Borderline": str(len(self.borderline)),
@@ -60,6 +61,7 @@ class Agreement:
         }
 
     def faults(self) -> list[str]:
+        """A sentence for each limit that is broken."""
         faults = [f"{path}: found or side differs" for path in self.differing]
         faults += [
             f"{path}: a valley is {distance:.4f} away, over {VALLEYS_WORST}"
@@ -81,7 +83,7 @@ def compare_reports(paths: Sequence[Path], bundle: Bundle) -> tuple[str, bool]:
     Photos are compared with those of the first report that has any.
     """
     rows, lines = [], []
-    first: tuple[Sighting, ...] = ()
+    first: tuple[PhotoResult, ...] = ()
     for path in paths:
         report = read_report(path, bundle)
         row, faults = {"Report": path.stem, **_platform_cells(report.platform)}, []
@@ -110,6 +112,7 @@ def compare_reports(paths: Sequence[Path], bundle: Bundle) -> tuple[str, bool]:
 
 
 def read_report(path: Path, bundle: Bundle) -> Report:
+    """The report at `path`, which must have been made with `bundle`."""
     advice = "Write it again with palm-run check -o or palm-run bench -o."
     try:
         with path.open("rb") as file:
@@ -134,8 +137,8 @@ def read_report(path: Path, bundle: Bundle) -> Report:
     return report
 
 
-def agree(first: Sequence[Sighting], second: Sequence[Sighting]) -> Agreement:
-    """Both hold the same photos, in any order."""
+def agree(first: Sequence[PhotoResult], second: Sequence[PhotoResult]) -> Agreement:
+    """Compare two machines' results for the same photos, which may be in any order."""
     expected, result = {photo.sha256: photo for photo in first}, Agreement([], [], {}, [])
     for photo in second:
         other = expected[photo.sha256]

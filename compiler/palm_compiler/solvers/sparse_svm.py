@@ -38,12 +38,14 @@ def fit_sparse_svm(
     start = np.concatenate([(points[chosen] * stretch).ravel(), signs[chosen] / 4, stretch, [0]])
 
     def descend(start: np.ndarray, free: np.ndarray, steps: int) -> np.ndarray:
-        def held(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """Minimise over the parameters where `free` is 1."""
+
+        def masked(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             loss, gradient = objective(parameters, points, signs)
             return loss, gradient * free
 
         options = {"maxiter": steps, "maxcor": 20}
-        return minimize(held, start, method="L-BFGS-B", jac=True, options=options).x
+        return minimize(masked, start, method="L-BFGS-B", jac=True, options=options).x
 
     # With coefficients that are still random, the kernel would first widen until it is useless.
     linear = np.repeat([0, 1, 0, 1], [centres * width, centres, width, 1])
@@ -57,7 +59,10 @@ def fit_sparse_svm(
 def objective(
     parameters: np.ndarray, points: np.ndarray, signs: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """Mean smoothed hinge loss plus the penalty, and its gradient."""
+    """The mean smoothed hinge loss plus the penalty, and its gradient by `parameters`.
+
+    `points` [n, d] are standardised features, and `signs` [n] their labels as -1 or 1.
+    """
     vectors, coefficients, stretch, bias = _unpack(parameters.astype(points.dtype), points.shape[1])
     loss, gradient = 0.0, np.zeros_like(parameters)
     by_vector, by_coefficient, by_stretch, by_bias = _unpack(gradient, points.shape[1])

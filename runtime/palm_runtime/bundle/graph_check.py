@@ -19,7 +19,7 @@ OPERATORS += ("DequantizeLinear", "QLinearConv", "QuantizeLinear")
 MAX_ACTIVATIONS = 4 << 20  # numbers that a graph computes from one input
 # No trained model comes near these: margins, and moves in hand lengths, are of the order of 1.
 MAX_WEIGHT, MAX_OUTPUT = 1e12, 1e4
-# Shapes are followed with each of these for the free axes. No fixed size can pass for both.
+# Free axes are tried at both these lengths, so that a graph with a fixed size cannot pass.
 FREE_LENGTHS = (17, 64)
 
 # Field numbers of onnx.proto. A negative number is an integer field; the others hold bytes.
@@ -42,10 +42,10 @@ class _Node(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """The numbers that a graph holds or computes as it loads, and its output's last sides."""
+    """How large a graph is."""
 
-    weights: int
-    sides: Lengths  # of a map, for an input of FREE_LENGTHS[-1] a side
+    weights: int  # numbers that it stores, or computes once as it loads
+    sides: Lengths  # an output map's (height, width) for an input of FREE_LENGTHS[-1] a side
 
 
 def check_graph(data: bytes, signature: tuple[Shape, Shape]) -> Extent:
@@ -56,14 +56,15 @@ def check_graph(data: bytes, signature: tuple[Shape, Shape]) -> Extent:
         if _declared(graph["input"]) != (INPUT, takes) or _declared(graph["output"])[0] != OUTPUT:
             raise DamagedError(f"expected the input {INPUT!r} of shape {takes}, and {OUTPUT!r}")
         weights, nodes = dict(map(_weight, graph["initializer"])), list(map(_node, graph["node"]))
-        return [_follow(nodes, weights, takes, gives, length) for length in FREE_LENGTHS][-1]
+        return [_trace_shapes(nodes, weights, takes, gives, length) for length in FREE_LENGTHS][-1]
     except (ValueError, LookupError) as error:
         raise DamagedError(f"not a valid graph ({error!s:.100})") from error
 
 
-def _follow(
+def _trace_shapes(
     nodes: list[_Node], weights: dict[str, Lengths], takes: Shape, gives: Shape, free: int
 ) -> Extent:
+    """Work out every tensor's shape for an input whose free axes are `free` long."""
     shapes, live = weights | {INPUT: tuple(length or free for length in takes)}, {INPUT}
     for operator, inputs, output, attributes in nodes:
         if output in shapes:
@@ -122,6 +123,7 @@ def _result(operator: str, shapes: list[Lengths], attributes: dict[str, Lengths]
 
 
 def _weight(data: memoryview) -> tuple[str, Lengths]:
+    """The name and shape of an initializer, whose values are checked."""
     tensor = read_message(data, _TENSOR)
     name, shape = text(tensor["name"]), tuple(tensor["dims"])
     values = np.frombuffer(only(tensor["raw_data"]), _DATA_TYPES[only(tensor["data_type"])])

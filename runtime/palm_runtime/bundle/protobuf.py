@@ -33,6 +33,7 @@ def read_message(data: memoryview, names: dict[int, str]) -> dict[str, list[Any]
 
 
 def _varint(data: memoryview, at: int) -> tuple[int, int]:
+    """The integer that starts at byte `at`, and the position after it."""
     value = 0
     for shift in range(0, 35, 7):
         byte = data[at]
@@ -44,10 +45,12 @@ def _varint(data: memoryview, at: int) -> tuple[int, int]:
 
 
 def only(values: list[Any]) -> Any:
+    """The value of a field that must occur exactly once."""
     if len(values) != 1:
         raise ValueError("a field is missing or repeated")
     return values[0]
 
 
 def text(values: list[memoryview]) -> str:
+    """The same, for a UTF-8 string."""
     return str(only(values), "utf-8")

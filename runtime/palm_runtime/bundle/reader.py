@@ -44,7 +44,7 @@ class Manifest:
 
 @dataclass(frozen=True)
 class Bundle:
-    """`files` holds every member of the zip file, unpacked; `size` is the zip file's, in bytes."""
+    """A checked bundle. `files` holds its members, unpacked; `size` is its bytes on disk."""
 
     path: Path
     size: int
@@ -90,6 +90,7 @@ _ADVICE = {
 
 
 def graph_file(name: str) -> str:
+    """The member of a bundle that holds the graph `name`."""
     return f"graphs/{name}.onnx"
 
 

@@ -10,7 +10,7 @@ from palm_runtime.bundle.reader import Bundle
 from palm_runtime.cli.batch import Picture, list_pictures
 from palm_runtime.cli.saving import record
 from palm_runtime.device.golden import run_golden
-from palm_runtime.device.report import Check, Report, Sighting, this_platform
+from palm_runtime.device.report import Check, PhotoResult, Report, this_platform
 from palm_runtime.engine import OnnxEngine
 from palm_runtime.finder import PalmFinder
 
@@ -20,17 +20,17 @@ def check(bundle: Bundle, engine: OnnxEngine, photos: Sequence[Path] = ()) -> Re
     golden = tuple(run_golden(bundle, engine))
     finder = PalmFinder.from_engine(bundle.spec, engine)
 
-    def sight(picture: Picture) -> Sighting:
+    def result_of(picture: Picture) -> PhotoResult:
         if picture.error:
             raise picture.error
         palm = finder.find(picture.path, mask=bundle.spec.gives_masks)
         valleys = record(palm)["valleys"]
         digest = hashlib.sha256(picture.path.read_bytes()).hexdigest()
         edges = None if palm.mask is None else mask_edges(palm.mask)
-        return Sighting(picture.name.as_posix(), digest, palm.score, palm.side, valleys, edges)
+        return PhotoResult(picture.name.as_posix(), digest, palm.score, palm.side, valleys, edges)
 
-    sightings = tuple(map(sight, list_pictures(photos)))
-    return Report(bundle.digest, this_platform(engine), check=Check(golden, sightings))
+    results = tuple(map(result_of, list_pictures(photos)))
+    return Report(bundle.digest, this_platform(engine), check=Check(golden, results))
 
 
 def mask_edges(mask: np.ndarray) -> tuple[int, ...]:

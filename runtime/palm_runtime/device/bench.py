@@ -107,7 +107,11 @@ def _time(
 
 
 class _Stopwatch:
-    """An engine that charges the time since the last graph to the next one's features."""
+    """An engine that times each graph. `totals` holds two sums of seconds for each.
+
+    The first is the time since the graph before, which went into preparing this one's features.
+    The second is the time in the graph itself.
+    """
 
     def __init__(self, engine: Engine, clock: Clock) -> None:
         self._engine, self._clock = engine, clock
@@ -118,6 +122,7 @@ class _Stopwatch:
         self._last = self._clock()
 
     def lap(self, stage: str, column: int) -> None:
+        """Add the time since the last lap to one of the stage's two sums."""
         self.totals[stage][column] += self._clock() - self._last
         self._last = self._clock()
 

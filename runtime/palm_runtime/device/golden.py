@@ -21,7 +21,7 @@ from palm_runtime.images.reading import as_frame, read_image
 from palm_runtime.schema import Range, parse
 
 GOLDEN = "golden/cases.json"
-MAX_SIDE = 512  # of a stored picture, which a scene may enlarge
+SIDES = range(256, 513)  # pixels of a stored picture, which a scene may crop or enlarge
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ def read_golden(bundle: Bundle) -> Golden:
 def _picture(bundle: Bundle, name: str) -> np.ndarray:
     try:
         picture = read_image(bundle.files[name])
-        if max(picture.shape) > MAX_SIDE:
-            raise OptionError(f"over the limit of {MAX_SIDE} pixels a side")
+        if picture.ndim != 3 or any(side not in SIDES for side in picture.shape[:2]):
+            raise OptionError(f"expected colour, and {SIDES[0]} to {SIDES[-1]} pixels a side")
     except PalmError as error:
         raise DamagedError(f"{bundle.path}: {name}: {error}") from error
     return picture

@@ -47,7 +47,7 @@ class Platform:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PhotoResult:
     """What was found in one photo, known by the SHA-256 of its file.
 
     `mask` lists where the mask's pixels, row after row, switch on and off in turn.
@@ -68,8 +68,10 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Check:
+    """What `palm-run check` found: an outcome for each golden case, and the photos' results."""
+
     golden: Annotated[tuple[Outcome, ...], Range(1, 64)]
-    photos: tuple[Sighting, ...]
+    photos: tuple[PhotoResult, ...]
 
     @property
     def passed(self) -> bool:
@@ -92,7 +94,10 @@ class Latency:
 
 @dataclass(frozen=True)
 class Bench:
-    """`peak_mb` is the whole process's resident memory, known on Linux and Android only."""
+    """What `palm-run bench` measured, on frames of `size` (width, height).
+
+    `peak_mb` is the whole process's resident memory, known on Linux and Android only.
+    """
 
     load_ms: float
     peak_mb: float | None
@@ -102,14 +107,14 @@ class Bench:
 
     @property
     def stages(self) -> list[str]:
-        """Those of any scene, in the order they first ran."""
+        """The names of the stages of all the scenes, in the order in which they first ran."""
         names = {name: None for scene in self.scenes.values() for name in scene.stages}
         return sorted(names, key=LAST_STAGE.__eq__)
 
 
 @dataclass(frozen=True)
 class Report:
-    """`bundle` is the digest of the bundle that ran. `metadata` is the user's own."""
+    """A device report. `bundle` is the digest of the bundle; `metadata` is the user's own."""
 
     bundle: str
     platform: Platform
@@ -123,7 +128,7 @@ class Report:
 
 
 def this_platform(engine: OnnxEngine) -> Platform:
-    """It names no host and no user."""
+    """Describe this machine and `engine`, without naming the host or the user."""
     cpu = kernel_fields("/proc/cpuinfo")
     # A Raspberry Pi names its board; other ARM kernels give only the core's part number.
     names = [cpu[key] for key in ("Model", "model name", "Hardware", "CPU part") if key in cpu]

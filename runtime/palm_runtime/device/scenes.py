@@ -28,7 +28,7 @@ class View:
 
     picture: str
     shuffled: bool = False  # cut into 10x10 tiles and mixed, which leaves no hand
-    margin: Annotated[int, Range(0, 512)] = 0  # pixels added on each side, repeating the edge
+    margin: Annotated[int, Range(-96, 512)] = 0  # edge pixels repeated on each side, or cut off
     side: Annotated[int, Range(32, 2048)] = 384  # of the square that it is resized to
     shift: tuple[Offset, Offset] = (0, 0)  # right and down; what leaves comes in opposite
     blur: Annotated[int, Range(0, 32)] = 0  # the radius of a box filter
@@ -52,7 +52,8 @@ class Scene:
 def render(view: View, picture: np.ndarray) -> np.ndarray:
     """The view's BGR frame, made from the BGR `picture`."""
     frame = shuffled(picture) if view.shuffled else picture
-    frame = np.pad(frame, ((view.margin,), (view.margin,), (0,)), "edge")
+    rows, columns = (np.arange(-view.margin, side + view.margin) for side in frame.shape[:2])
+    frame = frame.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
     frame = cv2.resize(frame, (view.side, view.side), interpolation=cv2.INTER_LINEAR_EXACT)
     frame = np.roll(frame, view.shift, axis=(1, 0))
     if view.blur:

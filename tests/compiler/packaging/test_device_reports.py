@@ -14,7 +14,7 @@ from palm_compiler.packaging.reports import ReportError, compare_reports, edges_
 from palm_runtime.bundle.reader import read_bundle
 from palm_runtime.cli import main as palm_run
 from palm_runtime.cli.checking import mask_edges
-from palm_runtime.device.report import Check, Platform, Report, Sighting
+from palm_runtime.device.report import Check, PhotoResult, Platform, Report
 from palm_runtime.device.steps import Outcome
 
 PLATFORM = Platform("Linux", "aarch64", "A53", 4, "3.11", "2", "5", "1", 1, ("CPU",))
@@ -33,7 +33,7 @@ def valleys(shift):
 
 def saved(path, bundle, changed=0, stage=None, **changes):
     """A report of 40 hands, the first `changed` of them with `changes`."""
-    photos = [Sighting(f"{i}.jpg", str(i), 0.9, "left", valleys(0), (0, 100)) for i in range(40)]
+    photos = [PhotoResult(f"{i}.jpg", str(i), 0.9, "left", valleys(0), (0, 100)) for i in range(40)]
     photos[:changed] = [replace(photo, **changes) for photo in photos[:changed]]
     check = Check((Outcome("graphs", stage, 2.0),), tuple(photos))
     Report(bundle.digest, PLATFORM, check).save(path)

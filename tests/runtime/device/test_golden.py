@@ -11,8 +11,7 @@ from palm_runtime import Frame, Problem, describer
 from palm_runtime.describer import Describer
 from palm_runtime.device import golden
 from palm_runtime.engine import OnnxEngine
-from palm_runtime.locate import cascade, mosaic
-from palm_runtime.locate.locator import Locator
+from palm_runtime.locate import cascade, locator, mosaic
 from palm_runtime.palm import quality
 from palm_runtime.palm.quality import PalmJudge
 from palm_runtime.stream.capture import Capture
@@ -97,7 +96,7 @@ BREAKS = {
     ),
     "no brightening": ((mosaic, "MAX_GAIN", 1), "dim"),
     "large pictures misread": (after(Frame, "grey", only_large_pictures), "large"),
-    "only the first search pass": ((Locator, "passes", lambda *_: 1), "far"),
+    "only the first search pass": (after(locator, "plan", lambda passes, *_: passes[:1]), "far"),
     "a follower that accepts anything": (
         after(Follower, "follow", accepts_anything),
         "clip",

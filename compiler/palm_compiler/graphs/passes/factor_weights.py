@@ -15,7 +15,7 @@ BLOCK, MAX_COST = 8, 0.8
 
 
 def factor_weights(model: ModelProto, error: float) -> ModelProto:
-    """`error` bounds the relative Frobenius norm of what is dropped."""
+    """Factor the first node's weights, if at most the share `error` of their norm is lost."""
     first, *rest = model.graph.node
     if not error or first.op_type not in ("MatMul", "Conv"):
         return model
@@ -24,7 +24,7 @@ def factor_weights(model: ModelProto, error: float) -> ModelProto:
     basis = _basis(matrix.astype(float), error)
     if basis is None:
         return model
-    # The outputs that span the others best are the few, so that these keep a known range.
+    # The thin factor computes some of the real outputs, whose range the integer search knows.
     kept = _spanning(basis)
     thin, mix = matrix @ basis.T @ basis[:, kept], np.linalg.solve(basis[:, kept], basis)
     source, output = first.input[0], first.output[0]
@@ -42,7 +42,10 @@ def factor_weights(model: ModelProto, error: float) -> ModelProto:
 
 
 def _basis(matrix: np.ndarray, error: float) -> np.ndarray | None:
-    """The fewest orthonormal rows that span the rows of `matrix` well enough, if that pays."""
+    """The fewest orthonormal rows [rank, outputs] that span `matrix` [inputs, outputs].
+
+    None if no rank that saves enough work is within the relative `error`.
+    """
     rows, columns = matrix.shape
     # Heavy rows multiply small features. Each kind of row counts alike, whatever its scale.
     heavy = heavy_rows(matrix)
@@ -56,7 +59,10 @@ def _basis(matrix: np.ndarray, error: float) -> np.ndarray | None:
 
 
 def _spanning(basis: np.ndarray) -> list[int]:
-    """As many columns as it has rows, each the furthest from the span of those before."""
+    """Choose `rank` columns of `basis` [rank, outputs] from which the others can be mixed.
+
+    Each is the one furthest from the span of those chosen before, which keeps the mixing stable.
+    """
     rest, chosen = basis.copy(), []
     for _ in basis:
         chosen.append(int(np.linalg.norm(rest, axis=0).argmax()))
