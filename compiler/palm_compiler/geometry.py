@@ -23,3 +23,12 @@ def resized(
     """The picture at `factor` times its size, and the matrix into it."""
     scaled = cv2.resize(picture, None, fx=factor, fy=factor, interpolation=method)
     return scaled, similarity(factor, (factor - 1) / 2 * (1 + 1j))
+
+
+def shift_inside(points: np.ndarray, size: tuple[int, int], margin: float) -> complex:
+    """The least shift that puts complex `points` `margin` pixels inside a picture of `size`."""
+    x, y = (
+        (margin - along).max(initial=0) - (along + margin - side).max(initial=0)
+        for along, side in zip((points.real, points.imag), size, strict=True)
+    )
+    return complex(x, y)

@@ -67,7 +67,13 @@ class Describer:
         return self.palm_judge.judge(frame, fit, cut)
 
     def result(
-        self, frame: Frame, fit: Fit, cut: Cut, verdict: Verdict, mask: bool = False
+        self,
+        frame: Frame,
+        fit: Fit,
+        cut: Cut,
+        verdict: Verdict,
+        mask: bool = False,
+        hand_id: int | None = None,
     ) -> Palm:
         """The `Palm`, in upright pixels: the verdict, this frame's framing, and the wanted ROI."""
         corners, roi = self._wanted(frame, fit, cut)
@@ -84,6 +90,7 @@ class Describer:
             mask=self._mask(frame, fit) if mask else None,
             quality=verdict.quality,
             ignored=tuple(problem for problem in problems if problem in self.ignore),
+            hand_id=hand_id,
         )
 
     def segment(self, frame: Frame) -> np.ndarray:

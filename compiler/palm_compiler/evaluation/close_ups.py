@@ -5,7 +5,7 @@ import numpy as np
 
 from palm_compiler.data.photo import Hand
 from palm_compiler.evaluation.views import Scene, warp
-from palm_compiler.geometry import similarity
+from palm_compiler.geometry import shift_inside, similarity
 from palm_runtime.palm.roi import roi_corners
 
 SIZE = 640, 480
@@ -15,7 +15,7 @@ _TINTS = (1.0, 1.0, 1.0), (0.9, 0.8, 1.0), (1.0, 0.7, 0.85)  # BGR: grey, pink a
 def close_up(image: np.ndarray, hand: Hand | None, seed: int = 0) -> Scene:
     """At any angle, and so near that the ROI's side is 0.6 to 0.8 of the picture's short side.
 
-    The picture is centred between the ROI's middle and valley C. Its pixels add to the `seed`.
+    The picture shows the three gaps, and as much of the ROI as it can. Its pixels add to the `seed`.
     """
     if hand is None or not hand.has_valleys:
         return image, hand
@@ -24,7 +24,9 @@ def close_up(image: np.ndarray, hand: Hand | None, seed: int = 0) -> Scene:
     side = abs(corners[1] - corners[0])
     gain = rng.uniform(0.6, 0.8) * min(SIZE) / side * np.exp(2j * np.pi * rng.random())
     middle = 0.75 * corners.mean() + 0.25 * hand.points[2] + side * complex(*rng.normal(0, 0.04, 2))
-    return warp(image, hand, similarity(gain, complex(*SIZE) / 2 - gain * middle), SIZE)
+    offset = complex(*SIZE) / 2 - gain * middle
+    offset += shift_inside(gain * hand.points[1:4] + offset, SIZE, 0.08 * min(SIZE))
+    return warp(image, hand, similarity(gain, offset), SIZE)
 
 
 def scanned(image: np.ndarray, hand: Hand | None, seed: int = 0) -> Scene:

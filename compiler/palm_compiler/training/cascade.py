@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-import scipy.linalg
+from sklearn.linear_model import Ridge
 
 from palm_compiler.data.photo import POINTS, VALLEYS
 from palm_compiler.model.fitted import KernelMachine, Regressor, Stage
@@ -170,14 +170,12 @@ def _trust(residuals: np.ndarray, tolerance: float) -> np.ndarray:
 def weighted_ridge(
     features: np.ndarray, wanted: np.ndarray, weights: np.ndarray, penalty: np.ndarray
 ) -> Regressor:
-    """Weighted ridge regression, summed in blocks so that the features are never copied whole."""
-    weights = (weights / weights.mean()).astype(np.float32)
-    mean, target = weights @ features / len(weights), weights @ wanted / len(weights)
-    gram, moment = np.diag(penalty), np.zeros((len(penalty), wanted.shape[1]))
-    for rows in batches(len(features), 4096):
-        root = np.sqrt(weights[rows, None])
-        block = (features[rows] - mean) * root
-        gram += block.T @ block
-        moment += block.T @ ((wanted[rows] - target) * root)
-    solution = scipy.linalg.lu_solve(scipy.linalg.lu_factor(gram), moment).astype(np.float32)
-    return Regressor(solution, target - mean @ solution)
+    """Ridge regression from `features` [n, d] to `wanted` [n, k].
+
+    Samples have `weights` [n], and each feature its own `penalty` [d]. It takes one float64 copy of
+    the features, whose size the recipe's `most` limits.
+    """
+    gains = penalty**-0.5  # scaled by these, all the features have a penalty of 1
+    ridge = Ridge(1.0, solver="cholesky", copy_X=False)
+    ridge.fit(features * gains, wanted, sample_weight=weights / weights.mean())
+    return Regressor((ridge.coef_ * gains).T.astype("f4"), ridge.intercept_.astype("f4"))

@@ -1,6 +1,6 @@
 """Fits the judges on what the search and the cascade really produce."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
@@ -9,9 +9,10 @@ import numpy as np
 from palm_compiler.data.errors import DataError
 from palm_compiler.data.metrics import valley_error
 from palm_compiler.data.photo import Hand
-from palm_compiler.model.fitted import Fitted, KernelMachine, Stage
+from palm_compiler.model.fitted import Fitted, Stage
 from palm_compiler.progress import batches, progress
 from palm_compiler.solvers.kernel import KernelRecipe, Targets, fit_kernel, outputs
+from palm_compiler.solvers.svm import linear_svm, train_linear
 from palm_compiler.training.cascade import perturbed, predict, rough_shapes
 from palm_compiler.training.posture import fit_posture
 from palm_compiler.training.scenes import Scene, truth
@@ -30,6 +31,7 @@ _RIGHT, _WRONG = 0.065, 0.1
 _STRAY = 0.3  # how far off the hand a stray start lies, in scale and radians
 _AGAIN = 0.3  # the share of the search's starts that descend twice, as doubtful fits do
 _GATE = KernelRecipe(24, 48, epochs=8, noise=0.4, decay=2e-3)
+_MOST_LINEAR = 50_000  # fits for a linear SVM, whose solver takes 16 bytes for each number
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class JudgeRecipe:
 
     `kernel` shapes the verifier, and `cost` is the C of the two linear SVMs. `strictness` is the
     raw margin that the verifier asks for, and the other two those of `back` and `together`.
-    The gate passes the share `gate_recall` of the starts that end right.
+    The gate passes the share `gate_recall` of the starts that end right. With `linear`, the
+    verifier and the gate are linear SVMs too.
     """
 
     kernel: KernelRecipe = KernelRecipe(40, 96, noise=0.4, decay=2e-3)  # noqa: RUF009
@@ -50,6 +53,7 @@ class JudgeRecipe:
     back_strictness: float = 0.6
     together_strictness: float = 0.7
     sure: float = 0.6
+    linear: bool = False
 
 
 class Trials(NamedTuple):
@@ -110,10 +114,8 @@ def fit_judge(
             f"the cascade got {right.sum()} fits right and {wrong.sum()} wrong, too few to fit a "
             "verifier on; check the labels, or raise the recipe's numbers of scenes"
         )
-    verify = fit_kernel(features, Targets(right, worth=right | wrong), recipe.kernel, rng)
-    margins = np.concatenate(
-        [outputs(verify, features[rows]) for rows in batches(len(hands), 4096)]
-    )
+    verifier = _Examples(features, right, right | wrong)
+    verify, margins = verifier.fit(recipe.kernel, recipe, rng, lambda _: recipe.strictness)
     # A closed back is often fitted as the other hand's palm, and must be known as a back even so.
     plausible = [i for i, hand in enumerate(hands) if hand and (right[i] or margins[i] > -0.7)]
     rows = rng.permutation(plausible)[: recipe.scenes]
@@ -122,9 +124,39 @@ def fit_judge(
         features[rows], [hand for i in rows if (hand := hands[i])], recipe.cost, levels
     )
     first = features[:, : cascade.spec.feature_length(cascade.spec.stages[0])]
-    models["gate"] = _fit_gate(first, right, np.isinf(errors), recipe.gate_recall, rng)
+    models["gate"], _ = _Examples(first, right, right | np.isinf(errors)).fit(
+        _GATE, recipe, rng, lambda seen: float(np.quantile(seen[right], 1 - recipe.gate_recall))
+    )
     spec = JudgeSpec(recipe.sure, "back" in models, "together" in models)
-    return spec, {"verify": replace(verify, bias=verify.bias - recipe.strictness), **models}
+    return spec, {"verify": verify, **models}
+
+
+class _Examples(NamedTuple):
+    """`features` [n, d] with boolean `labels` [n], of which only the `clear` ones [n] teach."""
+
+    features: np.ndarray
+    labels: np.ndarray
+    clear: np.ndarray
+
+    def fit(
+        self,
+        kernel: KernelRecipe,
+        recipe: JudgeRecipe,
+        rng: np.random.Generator,
+        level: Callable[[np.ndarray], float],
+    ) -> tuple[Fitted, np.ndarray]:
+        """An SVM that says yes over `level(margins)`, and those raw margins [n]."""
+        features, labels, clear = self
+        parts = batches(len(labels), 4096)
+        if recipe.linear:
+            rows = rng.permutation(np.flatnonzero(clear))[:_MOST_LINEAR]
+            svm = train_linear(features[rows].astype(np.float32), labels[rows], recipe.cost)
+            margins = np.concatenate([svm.decision_function(features[part]) for part in parts])
+            svm.intercept_ = svm.intercept_ - level(margins)
+            return linear_svm(svm), margins
+        machine = fit_kernel(features, Targets(labels, worth=clear), kernel, rng)
+        margins = np.concatenate([outputs(machine, features[part])[:, 0] for part in parts])
+        return replace(machine, bias=machine.bias - np.float32(level(margins))), margins
 
 
 def _descend(
@@ -139,15 +171,3 @@ def _descend(
         assert descent
         judged[rows], shapes[rows] = descent.features, descent.hands.shapes
     return judged, shapes
-
-
-def _fit_gate(
-    features: np.ndarray,
-    right: np.ndarray,
-    astray: np.ndarray,
-    recall: float,
-    rng: np.random.Generator,
-) -> KernelMachine:
-    gate = fit_kernel(features, Targets(right, worth=right | astray), _GATE, rng)
-    level = np.quantile(outputs(gate, features[right])[:, 0], 1 - recall)
-    return replace(gate, bias=gate.bias - np.float32(level))

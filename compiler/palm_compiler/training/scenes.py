@@ -9,7 +9,7 @@ import numpy as np
 
 from palm_compiler.data.metrics import LENGTH_PER_SPAN
 from palm_compiler.data.photo import POINTS, Hand, Photo
-from palm_compiler.geometry import apply, resized, similarity
+from palm_compiler.geometry import apply, resized, shift_inside, similarity
 from palm_compiler.progress import progress
 from palm_compiler.training import augment
 from palm_compiler.training.augment import Cutout
@@ -25,6 +25,7 @@ _EMPTY_SIZE = 272, 208
 _ENDS = [POINTS.index("wrist"), POINTS.index("middle_tip")]
 _DISTANT = 0.25  # the share of whole-hand scenes with a small hand and much around it
 _CLOSE_UP_LENGTHS = 1.15, 2.7  # of a close-up's hand, over the picture's short side
+_STUB = 0.04  # the least of each gap that a close-up shows, in hand lengths
 _PALM = 0.02 + 0.08j  # the middle of a close-up, in the hand frame
 FRAMED_SIDE, FRAMED_LENGTH = 512, 0.85
 
@@ -34,8 +35,8 @@ class SceneRecipe:
     """`per_hand` scenes from each labelled hand, but `most` in all; `empty` ones without a hand.
 
     `drawn` hands join the photos. Hands lean up to `tilt` degrees from the camera. The share
-    `close_ups` of the scenes show only a palm and stubs of fingers. The share `infrared` of those,
-    and an eighth as many of the others, look as a vein scanner sees them.
+    `close_ups` of a spread hand's scenes show only a palm and stubs of fingers. The share
+    `infrared` of those, and an eighth as many of the others, look as a vein scanner sees them.
     """
 
     per_hand: Annotated[int, Range(1, 200)] = 40
@@ -97,11 +98,12 @@ def hand_scenes(
         assert photo.hand
         longest = FRAMED_SIDE if framed else 1.1 * _LENGTHS[1]
         cutout, into = _cutout(photo, photo.hand, longest)
+        gaps = apply(into, photo.hand.points[1:4])
         for _ in range(counts[i]):
             if framed:
                 picture, matrix = _framed(cutout, mirrored, rng)
             else:
-                picture, matrix = _placed(cutout, pool, recipe, rng)
+                picture, matrix = _placed(cutout, gaps, pool, recipe, rng)
             moved = apply(matrix @ into, shape).astype(np.complex64)
             flipped = mirrored != (np.linalg.det(matrix) < 0)
             frame = _frame(picture)
@@ -123,7 +125,7 @@ def empty_scenes(
             picture = gestures[rng.integers(len(gestures))].pixels()
             height, width = picture.shape[:2]
             cutout = Cutout(picture, None, complex(width / 2, height), complex(width / 2, 0))
-            picture = _placed(cutout, pool, recipe, rng)[0]
+            picture = _placed(cutout, np.empty(0, complex), pool, recipe, rng)[0]
         else:
             picture = augment.photograph(augment.background(pool, _EMPTY_SIZE, rng), rng)
         frames.append(_frame(picture))
@@ -163,10 +165,18 @@ def _to_unit(cutout: Cutout) -> np.ndarray:
 
 
 def _placed(
-    cutout: Cutout, pool: Sequence[np.ndarray], recipe: SceneRecipe, rng: np.random.Generator
+    cutout: Cutout,
+    gaps: np.ndarray,
+    pool: Sequence[np.ndarray],
+    recipe: SceneRecipe,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A BGR scene with the cutout in it, and the 3x3 matrix from the cutout's pixels into it."""
-    source, close_up = abs(cutout.tip - cutout.wrist), rng.random() < recipe.close_ups
+    """A BGR scene with the cutout in it, and the 3x3 matrix from the cutout's pixels into it.
+
+    `gaps` are the valleys B to D in the cutout, NaN if hidden. A close-up must show them all.
+    """
+    source = abs(cutout.tip - cutout.wrist)
+    close_up = bool(np.isfinite(gaps).all()) and rng.random() < recipe.close_ups
     length, turn, room = _close_up(source, rng) if close_up else _whole_hand(source, rng)
     width, height = (2 * round(length * (room[i] + room[i + 2]) / 2) for i in (0, 1))
     # Mirrored or not, broader or narrower, and with the fingers fanned out or drawn in.
@@ -175,6 +185,9 @@ def _placed(
     place = similarity(length * np.exp(2j * np.pi * turn), length * complex(*room[:2]))
     lean = augment.random_tilt(rng, recipe.tilt)
     matrix = place @ lean @ stretch @ similarity(1, -_PALM * close_up) @ _to_unit(cutout)
+    if close_up:
+        seen = apply(matrix, gaps)
+        matrix = similarity(1, shift_inside(seen, (width, height), _STUB * length)) @ matrix
     scene = augment.background(pool, (width, height), rng)
     picture = augment.composite(cutout, matrix, scene, rng)
     if rng.random() < recipe.infrared / (1 if close_up else 8):

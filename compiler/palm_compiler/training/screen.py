@@ -6,9 +6,11 @@ from itertools import islice, repeat
 import numpy as np
 
 from palm_compiler.data.errors import DataError
-from palm_compiler.model.fitted import KernelMachine
+from palm_compiler.model.fitted import KernelMachine, SvmAndRegressor
 from palm_compiler.progress import progress
 from palm_compiler.solvers.kernel import Targets, fit_kernel
+from palm_compiler.solvers.svm import linear_svm, train_linear
+from palm_compiler.training.cascade import weighted_ridge
 from palm_compiler.training.scenes import Scene, truth
 from palm_compiler.training.search import SearchRecipe, lenient
 from palm_runtime.engine import Engine
@@ -20,6 +22,7 @@ from palm_runtime.locate.search import SearchPass, SearchSpec, plan
 # A hit's distance from the hand, in hand lengths: under the first it is on it, over the second off.
 _ON, _OFF = 0.2, 0.32
 _EACH_KIND, _EACH_EMPTY = 4, 24  # hits kept of a scene with a hand, on it and off; and without
+_LINEAR_COST, _LINEAR_RIDGE = 0.01, 30.0
 
 
 def fit_screen(
@@ -29,7 +32,7 @@ def fit_screen(
     engine: Engine,
     recipe: SearchRecipe,
     rng: np.random.Generator,
-) -> KernelMachine:
+) -> KernelMachine | SvmAndRegressor:
     """`engine` runs the templates."""
     spec, features = lenient(recipe.layout), []
     moves: list[np.ndarray | None] = []  # None off a hand
@@ -54,7 +57,16 @@ def fit_screen(
         raise DataError("the search's templates found no hand; check the labels")
     wanted = np.zeros((len(labels), len(cascade.mean)), np.complex64)
     wanted[labels] = [move for move in moves if move is not None]
+    if recipe.linear:
+        return _linear_screen(np.array(features, np.float32), labels, wanted.view("f4"))
     return fit_kernel(np.array(features), Targets(labels, wanted.view("f4")), recipe.screen, rng)
+
+
+def _linear_screen(features: np.ndarray, labels: np.ndarray, moves: np.ndarray) -> SvmAndRegressor:
+    """The margin is fitted on all the hits [n, d], and the moves [n, k] on those on a hand."""
+    penalty = np.full(features.shape[1], _LINEAR_RIDGE)
+    regressor = weighted_ridge(features[labels], moves[labels], np.ones(labels.sum()), penalty)
+    return SvmAndRegressor.of(linear_svm(train_linear(features, labels, _LINEAR_COST)), regressor)
 
 
 def _hits(

@@ -38,6 +38,7 @@ class SearchRecipe:
     """`positives` windows a template; `rounds` of mining, each over `pictures` hand-free scenes.
 
     All the templates are mixtures of `rank` filters, which the compiler can then run alone.
+    `screen` shapes a kernel screen; with `linear`, it is a linear SVM and a ridge regression.
     """
 
     layout: SearchSpec
@@ -47,6 +48,7 @@ class SearchRecipe:
     cost: Annotated[float, Range(1e-6, 1e3)] = 0.04
     rank: Annotated[int, Range(2, 64)] = 16
     screen: KernelRecipe = KernelRecipe(48, 192, 16)  # noqa: RUF009
+    linear: bool = False
 
     def __post_init__(self) -> None:
         if self.layout.rotations % 4:

@@ -14,7 +14,7 @@ from palm_runtime.locate.channels import CELL, channels
 from palm_runtime.locate.descriptors import FINEST_STEP, fixed_point
 
 # OpenCV 4 samples at 32nds of a pixel. On that grid, OpenCV 5 gives the same pixels.
-_SUBPIXELS = 32
+SUBPIXELS = 32
 # A picture whose highlights are dimmer is brightened, so that its edges and colours still count.
 BRIGHT, MAX_GAIN = 170, 6
 # On ARM, OpenCV 5's warp rounds halves the other way, and costs more than a cached remap.
@@ -33,7 +33,7 @@ class Level(NamedTuple):
 
 def exact_pitch(pitch: float) -> float:
     """The nearest pitch at which every platform samples the same pixels."""
-    unit = 2 ** level_for(pitch / CELL / FINEST_STEP) * CELL / _SUBPIXELS
+    unit = 2 ** level_for(pitch / CELL / FINEST_STEP) * CELL / SUBPIXELS
     return round(pitch / unit) * unit
 
 
@@ -61,8 +61,8 @@ def mosaic(frame: Frame, levels: tuple[Level, ...]) -> np.ndarray:
 def _resample(frame: Frame, first: complex, step: complex, out: np.ndarray) -> None:
     """Fill `out` with grey pixels, `step` apart from the buffer's position `first`."""
     octave = level_for(abs(step) / FINEST_STEP)
-    first, step = ((first + 0.5 + 0.5j) / 2**octave - 0.5 - 0.5j) * _SUBPIXELS, step / 2**octave
-    x, y = round(first.real) / _SUBPIXELS, round(first.imag) / _SUBPIXELS
+    first, step = ((first + 0.5 + 0.5j) / 2**octave - 0.5 - 0.5j) * SUBPIXELS, step / 2**octave
+    x, y = round(first.real) / SUBPIXELS, round(first.imag) / SUBPIXELS
     if _ARM:
         whole, fraction = _grey_maps(complex(x, y), step, out.shape)
         cv2.remap(frame.grey(octave), whole, fraction, _LINEAR, out, _REPEAT)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_TYPICAL_RADIUS = 0.35  # of a hand's points from its middle, in hand lengths
+TYPICAL_RADIUS = 0.35  # of a hand's points from its middle, in hand lengths
 
 
 class Pose(NamedTuple):
@@ -34,7 +34,7 @@ class Pose(NamedTuple):
 
     def distance(self, axis: Any, origin: Any) -> Any:
         """About how many pixels a hand's points move between this pose and another, or many."""
-        return abs(origin - self.origin) + _TYPICAL_RADIUS * abs(axis - self.axis)
+        return abs(origin - self.origin) + TYPICAL_RADIUS * abs(axis - self.axis)
 
 
 def pose_matrix(mean: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from palm_runtime.schema import Range
 
 # Windows lie on every row of cells and every second column: the screen makes up for the offset.
 COLUMN_STEP = 2
+SHORTEST = 0.02  # no shorter hand is searched for, over the root of the picture's area
 _DISC = 0.53  # the radius of the cells that the screen reads, in windows
 
 Disc = tuple[complex, float]  # a centre and a radius, in buffer pixels
@@ -167,7 +168,7 @@ def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[SearchPa
     scale = math.sqrt(size[0] * size[1])
     shortest = spec.smallest * scale if min_hand is None else min_hand * min(size)
     # A thin strip would otherwise need any number of cells; under a pixel each, nothing shows.
-    shortest = max(shortest, 0.02 * scale, spec.hand_cells * CELL) / math.sqrt(spec.scale_step)
+    shortest = max(shortest, SHORTEST * scale, spec.hand_cells * CELL) / math.sqrt(spec.scale_step)
     groups: list[list[Level]] = []
     length, windows, limit = spec.largest * scale, math.inf, spec.first_pass / spec.pass_growth
     while length >= shortest:
