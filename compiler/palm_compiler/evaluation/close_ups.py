@@ -15,7 +15,7 @@ _TINTS = (1.0, 1.0, 1.0), (0.9, 0.8, 1.0), (1.0, 0.7, 0.85)  # BGR: grey, pink a
 def close_up(image: np.ndarray, hand: Hand | None, seed: int = 0) -> Scene:
     """At any angle, and so near that the ROI's side is 0.6 to 0.8 of the picture's short side.
 
-    The picture shows the three gaps, and as much of the ROI as it can. Its pixels add to the `seed`.
+    The picture shows the three gaps, and as much of the ROI as it can. Its pixels add to `seed`.
     """
     if hand is None or not hand.has_valleys:
         return image, hand
