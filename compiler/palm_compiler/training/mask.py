@@ -20,8 +20,8 @@ from palm_runtime.errors import OptionError
 from palm_runtime.images.frame import WARP, Frame
 from palm_runtime.images.reading import as_frame
 from palm_runtime.mask.edge import MIDDLE, Edge, sample, trace
-from palm_runtime.mask.features import WRIST_ZONE
-from palm_runtime.mask.guided import Doubt, Draft, HandLength, MaskSpec, check_hand_length
+from palm_runtime.mask.guided import CoarseMask
+from palm_runtime.mask.spec import Doubt, HandLength, MaskSpec, check_hand_length
 from palm_runtime.schema import Range
 
 PIXELS_PER_SCENE = 100
@@ -45,9 +45,10 @@ class MaskRecipe:
 def fit_mask(
     photos: Sequence[Photo], point_names: tuple[str, ...], recipe: MaskRecipe, seed: int
 ) -> tuple[MaskSpec, dict[str, Fitted]]:
-    """Train on the hands that have a mask and all four valleys, for a cascade with these points.
+    """The mask's spec, and its fitted graphs by name, for a cascade with these points.
 
-    Their points are the labels plus errors like a cascade's, so the two are fitted apart.
+    It trains on the hands that have a mask and all four valleys. It needs no trained cascade: the
+    shapes that guide it are the labels plus errors like a cascade's.
     """
     random = np.random.default_rng(seed)
     columns = [POINTS.index(name) for name in point_names]
@@ -59,15 +60,15 @@ def fit_mask(
     models: dict[str, Fitted] = {"mask_outline": regressor}
 
     count = min(recipe.scenes, SCENES_PER_PHOTO * len(usable))
-    grounds = backgrounds([photos[i] for i in random.permutation(len(photos))[:count]], random)
+    clutter = backgrounds([photos[i] for i in random.permutation(len(photos))[:count]], random)
     for name, examples in ("mask_0", _area_examples), ("mask_1", _edge_examples):
         rows = []
         # Each SVM gets new scenes, so the second sees the mistakes that the first really makes.
-        for scene in _scenes(usable, grounds, count, random):
+        for scene in _scenes(usable, clutter, count, random):
             shape = scene.points[columns] + outline.point_errors(point_names, random) * scene.length
             frame = as_frame(scene.image)
-            draft = Draft(frame, shape, spec, ReferenceEngine(models))
-            rows += examples(draft, frame, scene.mask, random)
+            coarse = CoarseMask(frame, shape, spec, ReferenceEngine(models))
+            rows += examples(coarse, frame, scene.mask, random)
         if not rows:
             raise OptionError("mask: no hand lies inside its photo; check the labels")
         features, labels = (np.concatenate(column) for column in zip(*rows, strict=True))
@@ -76,45 +77,47 @@ def fit_mask(
 
 
 def _scenes(
-    photos: list[Photo], grounds: list[np.ndarray], count: int, random: np.random.Generator
+    photos: list[Photo], clutter: list[np.ndarray], count: int, random: np.random.Generator
 ) -> Iterator[Scene]:
-    """Large hands are drawn more often: their masks are finer, and they look like close-ups."""
+    """`count` altered photos. Large hands are picked more often, since their masks are finer."""
     lengths = [abs(hand_axis(photo.hand)) for photo in photos if photo.hand]
     weights = np.minimum(lengths, mask_scenes.HAND_LENGTH) ** 1.5
     draws = random.multinomial(count, weights / weights.sum())
     for index in progress(np.flatnonzero(draws), "mask"):
         scene = mask_scenes.cut_out(photos[index])
         for _ in range(draws[index]):
-            yield mask_scenes.varied(scene, grounds, random)
+            yield mask_scenes.varied(scene, clutter, random)
 
 
 def _area_examples(
-    draft: Draft, frame: Frame, mask: np.ndarray, random: np.random.Generator
+    coarse: CoarseMask, frame: Frame, mask: np.ndarray, random: np.random.Generator
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The features and labels of some doubtful pixels, if there are any."""
-    pixels = draft.doubtful
-    pixels = random.permutation(pixels[_known(draft).take(pixels) > 0])[:PIXELS_PER_SCENE]
-    truth = cv2.warpAffine(mask, draft.view.matrix(), draft.view.size, flags=WARP)
-    return [(draft.area.features(pixels), truth.take(pixels) > 127)] if len(pixels) else []
+    """Features [n, AREA_FEATURES] and labels [n] of some doubtful pixels; [] if there are none."""
+    pixels = coarse.doubtful
+    pixels = random.permutation(pixels[_trusted(coarse).take(pixels) > 0])[:PIXELS_PER_SCENE]
+    truth = cv2.warpAffine(mask, coarse.view.matrix(), coarse.view.size, flags=WARP)
+    return [(coarse.area.features(pixels), truth.take(pixels) > 127)] if len(pixels) else []
 
 
 def _edge_examples(
-    draft: Draft, frame: Frame, mask: np.ndarray, random: np.random.Generator
+    coarse: CoarseMask, frame: Frame, mask: np.ndarray, random: np.random.Generator
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The features and labels of some samples across the edge, if there are any."""
-    margins = draft.margins()
-    loops = trace(margins, draft.view.hand_length)
+    """Features [n, EDGE_FEATURES] and labels [n] of samples across the edge; [] without an edge."""
+    margins = coarse.margins()
+    loops = trace(margins, coarse.spec)
     if not loops:
         return []
-    edge = Edge(loops, draft.view)
+    edge = Edge(loops, coarse.view, coarse.spec)
     samples = edge.samples()[MIDDLE]
-    chosen = random.permutation(np.flatnonzero(sample(_known(draft), samples)))[:PIXELS_PER_SCENE]
-    truth = sample(mask, draft.view.to_buffer(samples)).take(chosen) > 127
-    return [(edge.features(frame, draft.area, margins)[chosen], truth)] if len(chosen) else []
+    chosen = random.permutation(np.flatnonzero(sample(_trusted(coarse), samples)))[
+        :PIXELS_PER_SCENE
+    ]
+    truth = sample(mask, coarse.view.to_buffer(samples)).take(chosen) > 127
+    return [(edge.features(frame, coarse.area, margins)[chosen], truth)] if len(chosen) else []
 
 
-def _known(draft: Draft) -> np.ndarray:
-    """uint8 over the view: 1 where the label can be trusted."""
-    known = draft.area.seen.copy()
-    known[-max(round(WRIST_ZONE * draft.view.hand_length), 1) :] = 0
-    return known
+def _trusted(coarse: CoarseMask) -> np.ndarray:
+    """uint8 [height, width] of the view: 1 inside the photo and clear of the wrist's vague end."""
+    trusted = coarse.area.seen.copy()
+    trusted[-max(round(coarse.spec.wrist_zone * coarse.view.hand_length), 1) :] = 0
+    return trusted

@@ -16,7 +16,7 @@ from palm_compiler.training import augment
 
 # A scene holds the hand at no more than this length in px, with this many lengths around it.
 HAND_LENGTH, SURROUND = 240, 0.2
-# How often each change is made. A small hand's mask is too rough to cut along as often.
+# The chance of each change. A small hand gets a new background less often, as its mask is rough.
 SWAP_LARGE, SWAP_SMALL, CAMOUFLAGE, SHADOW, CUT = 0.65, 0.25, 0.4, 0.4, 0.15
 
 
@@ -30,7 +30,7 @@ class Scene(NamedTuple):
 
 
 def cut_out(photo: Photo) -> Scene:
-    """The surroundings of a photo's hand, which has a mask."""
+    """The box around a photo's hand, which must have a mask, scaled towards HAND_LENGTH."""
     hand = photo.hand
     mask = hand.mask() if hand else None
     assert hand and mask is not None
@@ -46,11 +46,12 @@ def cut_out(photo: Photo) -> Scene:
     return Scene(image, mask, apply(into, hand.points - complex(x, y)), length * scale)
 
 
-def varied(scene: Scene, grounds: list[np.ndarray], random: np.random.Generator) -> Scene:
+def varied(scene: Scene, clutter: list[np.ndarray], random: np.random.Generator) -> Scene:
+    """The scene under other light, at times cropped or with a background made from `clutter`."""
     image, mask, points, length = scene
     if random.random() < (SWAP_LARGE if length > 0.98 * HAND_LENGTH else SWAP_SMALL):
         cover = cv2.GaussianBlur(mask, (0, 0), 0.7) * np.float32(1 / 255)
-        ground = _ground(scene, grounds, random)
+        ground = _background(scene, clutter, random)
         image = cv2.blendLinear(_without_fringe(image, mask), ground, cover, 1 - cover)
     if random.random() < CUT:
         height, width = mask.shape
@@ -60,9 +61,9 @@ def varied(scene: Scene, grounds: list[np.ndarray], random: np.random.Generator)
     return Scene(augment.photograph(image, random), mask, points, length)
 
 
-def _ground(scene: Scene, grounds: list[np.ndarray], random: np.random.Generator) -> np.ndarray:
-    """Clutter: at times tinted like the hand, at times with the hand's shadow on it."""
-    ground = augment.background(grounds, scene.mask.shape[::-1], random)
+def _background(scene: Scene, clutter: list[np.ndarray], random: np.random.Generator) -> np.ndarray:
+    """BGR of the scene's size: clutter, at times tinted like the hand or with its shadow on it."""
+    ground = augment.background(clutter, scene.mask.shape[::-1], random)
     if random.random() < CAMOUFLAGE:
         ground = augment.camouflaged(ground, scene.image, scene.mask, random)
     if random.random() < SHADOW:
@@ -71,7 +72,10 @@ def _ground(scene: Scene, grounds: list[np.ndarray], random: np.random.Generator
 
 
 def _without_fringe(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The hand's colours spread over its rim, where the old background would give the edge away."""
+    """`image` with the hand's inner colours spread over its rim.
+
+    Traces of the old background there would show the SVM where the edge is.
+    """
     core = cv2.erode(mask, np.ones((3, 3), np.uint8)) * np.float32(1 / 255)
     spread = cv2.blur(image * core[..., None], (5, 5)) / (cv2.blur(core, (5, 5))[..., None] + 1e-4)
     return np.where(core[..., None] > 0.9, image, spread.astype(np.uint8))

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
+from sklearn.linear_model import Ridge
 
 from palm_compiler.data.metrics import hand_axis
 from palm_compiler.data.photo import POINTS, Hand
@@ -11,9 +12,9 @@ from palm_compiler.geometry import apply
 from palm_compiler.model.fitted import Regressor
 from palm_compiler.training.augment import random_tilt
 from palm_runtime.errors import OptionError
-from palm_runtime.mask.view import Pose
+from palm_runtime.mask.view import fitted_pose
 
-# The outline is cut where it passes these points, and each arc gets so many evenly spaced corners.
+# The outline is cut into arcs at these points. Each number is the corners of the arc that follows.
 ARCS = {
     "wrist": 10,
     "thumb_tip": 7,
@@ -29,7 +30,7 @@ ARCS = {
 VERTICES = sum(ARCS.values())
 ANCHORS = [POINTS.index(name) for name in ARCS]
 HANDS, EXAMPLES, EXAMPLES_PER_HAND = 2000, 6000, 200
-# Fewer hands than this show too few poses, and are bent at random by up to so many hand lengths.
+# Fewer than ENOUGH_HANDS show too few postures, so they are bent by up to BEND hand lengths.
 ENOUGH_HANDS, BEND = 300, 0.02
 RIDGE = 1e-5
 TILT = 40  # degrees, at most
@@ -40,19 +41,19 @@ SWING = {"lower": 0.45, "upper": 0.7, "tip": 1.0}
 
 
 def gaussian(random: np.random.Generator, count: int) -> np.ndarray:
-    """Complex [count], with unit deviation each way."""
+    """Complex [count] normal noise, with a standard deviation of 1 in x and in y."""
     return random.standard_normal(2 * count).view(complex)
 
 
 def is_traceable(hand: Hand | None, columns: list[int]) -> bool:
-    """It has a mask, a size, the points that cut the outline, and those in `columns` of POINTS."""
+    """Whether a hand has a mask, a length, the points of ARCS, and those at `columns` of POINTS."""
     if hand is None or hand.outline is None:
         return False
     return bool(np.isfinite(hand.points[ANCHORS + columns]).all()) and abs(hand_axis(hand)) > 1
 
 
 def point_errors(names: tuple[str, ...], random: np.random.Generator) -> np.ndarray:
-    """Errors like the cascade's, complex [points] in hand lengths."""
+    """Random errors like a cascade's for the named points: complex [points] in hand lengths."""
     errors = gaussian(random, len(names)) * [
         WRIST_ERROR if name == "wrist" else POINT_ERROR for name in names
     ]
@@ -67,7 +68,7 @@ def point_errors(names: tuple[str, ...], random: np.random.Generator) -> np.ndar
 
 
 def mean_shape(hands: list[Hand], names: tuple[str, ...]) -> np.ndarray:
-    """Complex [points] in hand lengths: centred, fingers up, thumb on the left."""
+    """The mean of the named points, complex [points] in the hand frame, centred."""
     shapes = []
     for hand in hands:
         point = dict(zip(POINTS, hand.points, strict=True))
@@ -79,7 +80,10 @@ def mean_shape(hands: list[Hand], names: tuple[str, ...]) -> np.ndarray:
 
 
 def traced_outline(hand: Hand) -> np.ndarray | None:
-    """Complex [VERTICES] in pixels, or None if the mask's edge passes the points out of order."""
+    """The edge of a hand's mask as complex [VERTICES] pixels, starting at the wrist.
+
+    None if the edge does not pass the points of ARCS in their order.
+    """
     mask = hand.mask()
     assert mask is not None
     contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
@@ -102,7 +106,10 @@ def traced_outline(hand: Hand) -> np.ndarray | None:
 def fit_outline(
     hands: list[Hand], names: tuple[str, ...], random: np.random.Generator
 ) -> tuple[np.ndarray, Regressor]:
-    """The mean shape, and a ridge regression from noisy points to outlines in the hand's frame."""
+    """The mean shape, and a ridge regression from a noisy shape to its outline.
+
+    The regression maps [2 * points] to [2 * VERTICES], both as x, y pairs in the hand frame.
+    """
     hands = [hands[index] for index in random.permutation(len(hands))[:HANDS]]
     traced = [(hand, edge) for hand in hands if (edge := traced_outline(hand)) is not None]
     if not traced:
@@ -117,14 +124,11 @@ def fit_outline(
     for index in np.arange(min(EXAMPLES, EXAMPLES_PER_HAND * len(traced))) % len(traced):
         hand, outline = traced[index]
         both = np.append(hand.points[columns], outline)
-        both = Pose.of(both[: len(names)], mean).to_hand(both)
+        both = fitted_pose(both[: len(names)], mean).to_hand(both)
         bumps = np.exp(-(np.abs(both[:, None] - both[: len(names)]) ** 2) / 0.05)
         both = apply(random_tilt(random, TILT), both) + bumps @ gaussian(random, len(names)) * bend
         both[: len(names)] += point_errors(names, random)
-        rows.append(Pose.of(both[: len(names)], mean).to_hand(both).view(float))
-    table = np.array(rows)
-    centre = table.mean(axis=0)
-    given, wanted = np.split(table - centre, [2 * len(names)], axis=1)
-    ridge = RIDGE * len(table) * np.eye(given.shape[1])
-    weights = np.linalg.solve(given.T @ given + ridge, given.T @ wanted)
-    return mean, Regressor(weights, centre[len(weights) :] - centre[: len(weights)] @ weights)
+        rows.append(fitted_pose(both[: len(names)], mean).to_hand(both).view(float))
+    shapes, outlines = np.split(np.array(rows), [2 * len(names)], axis=1)
+    ridge = Ridge(RIDGE * len(rows), solver="cholesky").fit(shapes, outlines)
+    return mean, Regressor(np.ascontiguousarray(ridge.coef_.T), ridge.intercept_)

@@ -1,4 +1,4 @@
-"""Fits the unguided patch SVM."""
+"""Fits the segmenter: an SVM that tells hand from background in each patch of a picture."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -37,7 +37,9 @@ class SegmenterRecipe(SegmenterSpec):
     gamma: Annotated[float, Range(1e-3, 1e3)] = 1.0
 
     def spec(self) -> SegmenterSpec:
-        return SegmenterSpec(self.patches, self.patch_size, self.features, self.neighbours)
+        return SegmenterSpec(
+            self.patches, self.patch_size, self.features, self.neighbours, self.sure
+        )
 
 
 # Features [n, d], and whether each patch is hand [n].
@@ -47,7 +49,7 @@ Patches = tuple[np.ndarray, np.ndarray]
 def fit_segmenter(
     photos: Sequence[Photo], recipe: SegmenterRecipe, seed: int
 ) -> tuple[SegmenterSpec, dict[str, Fitted]]:
-    """Train on the photos that have a mask."""
+    """The segmenter's spec, and its fitted graph by name, from the photos that have a mask."""
     random, spec = np.random.default_rng(seed), recipe.spec()
     chosen = choose_photos(photos, recipe, random)
     each = (labelled_patches(photo, spec) for photo in progress(chosen, "segmenter"))
@@ -60,7 +62,7 @@ def fit_segmenter(
 def choose_photos(
     photos: Sequence[Photo], recipe: SegmenterRecipe, random: np.random.Generator
 ) -> list[Photo]:
-    """Photos with masks, in random order. Small ones have no fine texture, so few are taken."""
+    """A random sample of the photos with masks. It favours large ones, which show fine texture."""
     masked = [photo for photo in photos if photo.hand and photo.hand.outline]
     if not masked:
         raise OptionError("no photo has a mask; label some, or take [segmenter] out of the recipe")
@@ -72,7 +74,7 @@ def choose_photos(
 
 
 def labelled_patches(photo: Photo, spec: SegmenterSpec) -> Patches:
-    """Every patch on the fingers' side of the wrist: a forearm must not count as background."""
+    """A photo's patches on the fingers' side of the wrist, lest the arm count as background."""
     mask = photo.hand.mask() if photo.hand else None
     assert photo.hand and mask is not None
     features = patch_features(working_picture(as_frame(photo.pixels()), spec), spec)
@@ -84,7 +86,7 @@ def labelled_patches(photo: Photo, spec: SegmenterSpec) -> Patches:
 
 
 def sample_patches(photos: Iterable[Patches], each: int, random: np.random.Generator) -> Patches:
-    """About `each` patches of each photo, together."""
+    """Up to `each` random patches of each photo, in one table."""
     rows = []
     for features, labels in photos:
         kept = random.permutation(len(labels))[: np.clip(each, 1, PATCHES_PER_PHOTO)]
@@ -95,7 +97,7 @@ def sample_patches(photos: Iterable[Patches], each: int, random: np.random.Gener
 def fit_patches(
     features: np.ndarray, labels: np.ndarray, recipe: SegmenterRecipe, seed: int
 ) -> RbfSvm:
-    """The recipe's kind of SVM, fitted to these patches."""
+    """An SVM for `features` [n, d] and `labels` [n]: sparse, or libsvm's if `centres` is 0."""
     if recipe.centres:
         return fit_sparse_svm(features, labels, recipe.centres, ITERATIONS, seed)
     gamma = recipe.gamma / features.shape[1]

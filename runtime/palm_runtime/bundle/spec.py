@@ -6,8 +6,8 @@ from palm_runtime.bundle.stream_spec import StreamSpec
 from palm_runtime.engine import Signatures
 from palm_runtime.errors import OptionError
 from palm_runtime.locate.locator import LocatorSpec
-from palm_runtime.mask.guided import MaskSpec
 from palm_runtime.mask.segmenter import SegmenterSpec
+from palm_runtime.mask.spec import MaskSpec
 from palm_runtime.palm.quality import QualitySpec
 from palm_runtime.palm.roi import Geometry, RoiSpec
 

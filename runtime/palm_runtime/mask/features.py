@@ -1,19 +1,18 @@
-"""What the mask's first SVM sees of each pixel of a small view.
+"""The features that the mask's first SVM gets for each pixel of the view.
 
 Colours are compared with those of this photo's own hand and background, never with a model of
-skin, so that skin tone, coloured light and grey pictures need no special case.
+skin, so that skin tone, coloured light and grey pictures need no special case. The constants here
+are part of the features' formulas: a trained SVM holds only for these values.
 """
 
 import cv2
 import numpy as np
 
+from palm_runtime.mask.spec import AREA_FEATURES
 from palm_runtime.mask.view import View
 
-AREA_FEATURES = 13
-# The prior is a signed distance, in units of this many hand lengths.
+# The prior is a pixel's signed distance to the predicted outline, in this many hand lengths.
 PRIOR_UNIT = 1 / 40
-# Labels end the hand anywhere within this many hand lengths of the wrist.
-WRIST_ZONE = 0.05
 # Added to luma before ratios are taken, so that noise in the dark counts for little.
 DARK_SHARE, DARK_LEVEL = 0.3, 4.0
 CHROMA_GAIN = 4.0
@@ -26,15 +25,18 @@ GROUND = -0.6  # the prior below which a pixel is a sample of the background
 NEAR, WIDE = (3, 3), (7, 7)
 
 
-def outline_prior(outline: np.ndarray, view: View) -> np.ndarray:
-    """float32 over the view: the distance to the outline, positive inside."""
+def outline_prior(outline: np.ndarray, view: View, wrist_zone: float) -> np.ndarray:
+    """float32 [height, width] of the view: the distance to `outline`, positive inside.
+
+    `outline` is complex [vertices] in the hand frame. Its corners within `wrist_zone` hand lengths
+    of the view's bottom are moved out of it, since the arm goes on there and shows no edge.
+    """
     width, height = view.size
     corners = ((outline - view.start) * view.hand_length).astype(np.complex64)
-    # The arm goes on past the wrist: that is no edge.
-    corners[corners.imag > height - WRIST_ZONE * view.hand_length] += 1j * height
+    corners[corners.imag > height - wrist_zone * view.hand_length] += 1j * height
     corners = corners.view(np.float32).reshape(-1, 2).clip(-1e4, 1e4)
     inside = np.zeros((height, width), np.uint8)
-    # OpenCV 4.10 agrees only on the anti-aliased fill. This threshold keeps the plain one's size.
+    # Versions of OpenCV agree only on the anti-aliased fill. Above 190 it has a plain fill's size.
     cv2.fillPoly(inside, [(corners * 16).astype(np.int32)], (255,), cv2.LINE_AA, shift=4)
     inside = (inside > 190).view(np.uint8)
     depth: np.ndarray = cv2.distanceTransform(inside, cv2.DIST_L2, 3)
@@ -44,10 +46,12 @@ def outline_prior(outline: np.ndarray, view: View) -> np.ndarray:
 
 
 class Area:
-    """A view's YCrCb `picture` and `prior`. `seen` is 1 inside the camera's picture, 0 outside.
+    """The view's pixels, with their colours measured against the hand's.
 
-    `colours` [3, h, w] are log luma and chroma over luma, less those of the hand's mean. `odds` is
-    the log of how much more common each pixel's colour is on the hand than around it.
+    `picture` is uint8 YCrCb [h, w, 3], `prior` is from `outline_prior`, and `seen` is uint8 [h, w]:
+    1 where the view lies in the buffer. `colours` [3, h, w] are log luma, Cr over luma and Cb over
+    luma, each less the value for the hand's mean colour. `odds` [h, w] is the log of how much more
+    common each pixel's colour is on the hand than around it.
     """
 
     def __init__(self, picture: np.ndarray, prior: np.ndarray, seen: np.ndarray) -> None:
@@ -64,10 +68,11 @@ class Area:
         self.odds = _colour_odds(self.colours, hand, ground)
 
     def log_luma(self, luma: np.ndarray) -> np.ndarray:
+        """float32: the log of luma (0 to 255) over the hand's mean luma, damped in the dark."""
         return np.log((luma.astype(np.float32, copy=False) + self._dark) * self._unit)
 
     def features(self, pixels: np.ndarray) -> np.ndarray:
-        """float32 [n, AREA_FEATURES] for flat indices into the view."""
+        """float32 [n, AREA_FEATURES] for `pixels`, n flat indices into the view."""
         prior, odds, luma = self.prior, self.odds, self.colours[0]
         gradient = cv2.morphologyEx(self._picture, cv2.MORPH_GRADIENT, CROSS)
         edges = cv2.transform(gradient, EDGE_WEIGHTS).astype(np.float32)
@@ -93,6 +98,7 @@ class Area:
 
 
 def _colour_odds(colours: np.ndarray, hand: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """float32 [h, w]: the log ratio of two colour histograms, of the `hand` and `ground` masks."""
     steps = (colours * BINS_PER_UNIT + BINS / 2).clip(0, BINS - 1).astype(np.uint8)
     bins = (steps[0].astype(np.intp) * BINS + steps[1]) * BINS + steps[2]
     shares = []
@@ -108,6 +114,6 @@ def _slope(plane: np.ndarray, across: int, down: int) -> np.ndarray:
 
 
 def norm(planes: np.ndarray) -> np.ndarray:
-    """The length of each vector in [3, ...]."""
+    """The Euclidean length along the first axis of [3, ...]."""
     squares = planes * planes
     return np.sqrt(squares[0] + squares[1] + squares[2])

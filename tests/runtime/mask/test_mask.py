@@ -15,12 +15,15 @@ from palm_compiler.training import outline
 from palm_compiler.training.mask import MaskRecipe, fit_mask
 from palm_runtime import Frame, PalmError
 from palm_runtime.images.reading import as_frame
-from palm_runtime.mask.edge import JUDGED, STEP, Edge, trace
-from palm_runtime.mask.guided import Draft, MaskSpec, hand_mask
-from palm_runtime.mask.view import Pose, View
+from palm_runtime.locate.pose import Pose
+from palm_runtime.mask.edge import JUDGED, Edge, trace
+from palm_runtime.mask.guided import CoarseMask, hand_mask
+from palm_runtime.mask.spec import MaskSpec
+from palm_runtime.mask.view import View
 from palm_runtime.schema import parse
 
 BLUE = (170, 110, 60)
+SPEC = MaskSpec(((0, 0),) * 4, 8, hand_length=64, doubt=4)
 
 
 def columns(names):
@@ -103,9 +106,11 @@ def test_the_svms_pull_back_a_stray_finger(finder, masked):
     image, hand = draw_hand(6, length=340, angle=0, background=BLUE)
     points, spec = hand.points.copy(), finder.spec.mask
     points[columns(["index_lower", "index_tip", "thumb_upper", "thumb_tip"])] += [7, 16, 10j, 16j]
-    draft = Draft(Frame(image), points[columns(finder.spec.cascade.points)], spec, finder.engine)
+    coarse = CoarseMask(
+        Frame(image), points[columns(finder.spec.cascade.points)], spec, finder.engine
+    )
     before = np.zeros_like(hand.mask())
-    Edge(trace(draft.area.prior, spec.hand_length), draft.view).fill(before)
+    Edge(trace(coarse.area.prior, spec), coarse.view, spec).fill(before)
     assert mask_scores(before, hand)[1] < 0.92
     assert mask_scores(masked(image, points), hand)[1] > 0.95
 
@@ -127,8 +132,8 @@ def test_senseless_points_still_give_a_mask(masked, seed, shape, spread, centre)
 
 def filled(margins, zoom, judged=0.0):
     """The mask of margins over a view of 64 px a hand length, in a buffer `zoom` times as large."""
-    view = View(Pose(-0.5 - 0.5j, 64 * zoom, False), 0, 16, 16, 64)
-    edge, mask = Edge(trace(margins, 64), view), np.zeros((64 * zoom, 64 * zoom), np.uint8)
+    view = View(Pose(64 * zoom, -0.5 - 0.5j, False), 0, 16, 16, 64)
+    edge, mask = Edge(trace(margins, SPEC), view, SPEC), np.zeros((64 * zoom, 64 * zoom), np.uint8)
     edge.move(np.full(JUDGED * len(edge.points), judged, np.float32))
     edge.fill(mask)
     return mask
@@ -150,7 +155,9 @@ def test_small_pieces_and_holes_go_and_large_ones_stay():
 def test_the_edge_of_a_disc_moves_as_it_is_judged(zoom, judged):
     margins = (20 - np.hypot(*(np.indices((64, 64)) - 31.5))).astype(np.float32)
     radius = np.sqrt(np.count_nonzero(filled(margins, zoom, judged)) / np.pi) / zoom
-    assert radius == pytest.approx(20 + np.clip(judged, -1, 1) * JUDGED / 2 * STEP * 64, abs=0.15)
+    assert radius == pytest.approx(
+        20 + np.clip(judged, -1, 1) * JUDGED / 2 * SPEC.edge_step * 64, abs=0.15
+    )
 
 
 @pytest.fixture(scope="module")
@@ -194,3 +201,27 @@ def test_phone_photos(finder, data):
     accuracy, iou = np.mean(scores, axis=0)
     assert accuracy >= 0.975
     assert iou >= 0.92
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"sure": 0.1},
+        {"padding": 0.0},
+        {"reach": 0.5},
+        {"wrist_zone": 0.3},
+        {"smoothing": 0.5},
+        {"edge_step": 0.03},
+        {"longest_side": 1.0},
+    ],
+    ids=str,
+)
+def test_the_manifest_decides_the_mask(finder, change):
+    image, hand = draw_hand(8, length=340)
+    shape = hand.points[columns(finder.spec.cascade.points)]
+    spec = replace(finder.spec.mask, doubt=1.0)  # so that the edge has unjudged pixels beside it
+    plain, changed = (
+        hand_mask(Frame(image), shape, each, finder.engine)
+        for each in (spec, replace(spec, **change))
+    )
+    assert (plain != changed).any()
