@@ -53,6 +53,7 @@ class Machine:
     system: System
     cpu: str | None  # qemu's name for it; None runs on the host's own
     wheels: tuple[str, ...]
+    bare_wheels: tuple[str, ...] = ()  # installed without their dependencies
 
     @property
     def root(self) -> Path:
@@ -64,7 +65,8 @@ class Machine:
         `qemu` replaces the usual emulator and its options.
         """
         system, root = self.system, self.root
-        site = _site(system, self.wheels) if self.wheels else ""
+        installs = (self.wheels, self.bare_wheels and ("--no-deps", *self.bare_wheels))
+        site = ":".join(str(_site(system, wheels)) for wheels in installs if wheels)
         # An inherited OPENBLAS_CORETYPE names an x86 kernel, which a guest may not have.
         env = ["env", "-u", "OPENBLAS_CORETYPE", "-u", "OPENBLAS_L2_SIZE", f"PYTHONPATH={site}"]
         env += ["OPENBLAS_NUM_THREADS=1", "PYTHONHASHSEED=0", "ORT_DISABLE_TELEMETRY=1"]
@@ -89,6 +91,13 @@ MACHINES = {
     "cortex-a76": Machine(AARCH64, "cortex-a76", NEWEST),
     "armv7": Machine(ARMV7, "cortex-a7", ()),
 }
+# MediaPipe's last aarch64 wheel that carries its models, with only what its hand tracker imports.
+PEER = Machine(
+    AARCH64,
+    "cortex-a53",
+    ("absl-py", "attrs", "matplotlib", "numpy<2", "opencv-python-headless<4.12", "protobuf<5"),
+    ("mediapipe==0.10.18",),
+)
 
 
 def native(root: Path) -> list[str]:
