@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -83,8 +84,9 @@ def count(
         write_package(bundle, load_target(machine.system.target), folder)
         for scene in scenes:
             for index, image in enumerate(scene_frames(picture, scene)):
-                inputs = inputs_of(Frame(image), "rgb") | inputs_of(Frame(image), "yuv")
-                np.savez(folder / f"{scene}-{index:03}.npz", **({"bgr": image} | inputs))
+                arrays: dict[str, Any] = {"bgr": image}
+                arrays |= inputs_of(Frame(image), "rgb") | inputs_of(Frame(image), "yuv")
+                np.savez(folder / f"{scene}-{index:03}.npz", **arrays)
             if contender == "exported":
                 stream = scene in STREAMS
                 options = Options("yuv" if stream else "rgb", stream, mask=scene == "mask")

@@ -11,9 +11,10 @@ import numpy as np
 from palm_compiler.standalone.cascade import Cascade, Pose, picture_pose
 from palm_compiler.standalone.engine import Engine
 from palm_compiler.standalone.frame import Frame
+from palm_compiler.standalone.plan import Plan, plan
 from palm_compiler.standalone.points import lengths, looks_mirrored, sign_of
 from palm_compiler.standalone.screen import Screen, Start
-from palm_compiler.standalone.search import NEVER, Plan, hits, plan
+from palm_compiler.standalone.search import NEVER, hits
 from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op, repeat
 from palm_runtime.locate.locator import LocatorSpec
 
@@ -76,8 +77,9 @@ class Locator:
         def search_pass(index: Tensor, packed: Tensor) -> list[Tensor]:
             before = self.unpack(packed)
             best = self.search(frame, index, before, planned)
-            # A doubtful fit may have come from a start that was too large: try one more pass.
-            return [~(before.accepted | self.is_sure(best)), best.packed]
+            # A doubtful fit may have come from a start that was too large: try smaller ones once.
+            retried = before.accepted & ~planned.search_pass(index).close_up
+            return [~(retried | self.is_sure(best)), best.packed]
 
         return self.unpack(*repeat(planned.passes, [self.no_fit().packed], search_pass))
 
@@ -93,10 +95,8 @@ class Locator:
             sign = constant([1.0])
             pose = Pose.of(*picture_pose(frame), sign)
             return self._better(self._tried(frame, Start(pose, sign, pose.to_picture(mean))), best)
-        levels = (planned or self.plan(frame)).levels(index)
-        found = hits(spec, frame, self.engine, levels, index * spec.hits_step + spec.hits)
-        screen = Screen(spec, found, self.engine, mean)
-        threshold = index.float() * spec.threshold_step + spec.threshold
+        levels, most_hits, threshold, _ = (planned or self.plan(frame)).search_pass(index)
+        screen = Screen(spec, hits(spec, frame, self.engine, levels, most_hits), self.engine, mean)
 
         def try_start(_: Tensor, margins: Tensor, packed: Tensor) -> list[Tensor]:
             best, (start, margins) = self.unpack(packed), screen.take(margins)

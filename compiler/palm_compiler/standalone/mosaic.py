@@ -7,12 +7,12 @@ import numpy as np
 
 from palm_compiler.standalone.channels import channels
 from palm_compiler.standalone.frame import Frame, level_for, power_of_two
-from palm_compiler.standalone.sampling import SUBPIXELS, on_grid, sample, stretch
+from palm_compiler.standalone.sampling import on_grid, sample, stretch
 from palm_compiler.standalone.tensors import Tensor, count_to, join, op, repeat, rounded
 from palm_runtime.images.planes import NEUTRAL
 from palm_runtime.locate.channels import CELL
 from palm_runtime.locate.descriptors import FINEST_STEP
-from palm_runtime.locate.mosaic import BRIGHT, MAX_GAIN
+from palm_runtime.locate.mosaic import BRIGHT, MAX_GAIN, SUBPIXELS
 
 
 class Levels:

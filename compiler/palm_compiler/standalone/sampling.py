@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from palm_compiler.standalone.tensors import Tensor, count_to, join, op, rounded, vector
-from palm_runtime.locate.mosaic import _SUBPIXELS as SUBPIXELS
+from palm_runtime.locate.mosaic import SUBPIXELS
 
 
 class Picture(NamedTuple):

@@ -9,7 +9,7 @@ from palm_compiler.standalone.engine import Engine
 from palm_compiler.standalone.points import lengths
 from palm_compiler.standalone.search import NEVER, Hits
 from palm_compiler.standalone.tensors import Tensor, op
-from palm_runtime.locate.pose import _TYPICAL_RADIUS as TYPICAL_RADIUS
+from palm_runtime.locate.pose import TYPICAL_RADIUS
 from palm_runtime.locate.search import SearchSpec
 
 

@@ -1,36 +1,17 @@
-"""Lowers `locate.search`: plans the search passes for a frame of any size, and lists the hits."""
+"""Lowers `SearchPass.hits`: slides the templates over a mosaic, and lists the best windows."""
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from palm_compiler.standalone.engine import Engine
 from palm_compiler.standalone.frame import Frame
-from palm_compiler.standalone.mosaic import Levels, exact_pitch, mosaic
+from palm_compiler.standalone.mosaic import Levels, mosaic
 from palm_compiler.standalone.points import as_columns
-from palm_compiler.standalone.tensors import Tensor, constant, count_to, join, op, repeat
-from palm_runtime.locate.channels import CELL
+from palm_compiler.standalone.tensors import Tensor, constant, count_to, join, op
 from palm_runtime.locate.search import COLUMN_STEP, SearchSpec, upright_views
 
-SHORTEST = 0.02
 NEVER = -1e9  # the margin of what does not exist, or is ruled out
-
-
-class Plan(NamedTuple):
-    """The `table` of all the `Levels`, and int64 [passes + 1]: where each pass starts in it."""
-
-    table: Tensor
-    bounds: Tensor
-
-    @property
-    def passes(self) -> Tensor:
-        """int64 [1]. A thin strip may have none."""
-        return op.shape(self.bounds) - 1
-
-    def levels(self, index: Tensor) -> Levels:
-        """Those of one search pass."""
-        return Levels(self.table[self.bounds.take(index) : self.bounds.take(index + 1)])
 
 
 class Hits(NamedTuple):
@@ -45,34 +26,6 @@ class Hits(NamedTuple):
     signs: Tensor
     features: Tensor
     real: Tensor
-
-
-def plan(spec: SearchSpec, frame: Frame, min_hand: float | None) -> Plan:
-    """The runtime's `plan`, worked out as the model runs."""
-    least = (SHORTEST if min_hand else max(spec.smallest, SHORTEST)) / math.sqrt(spec.scale_step)
-    count = max(math.floor(math.log(spec.largest / least, spec.scale_step)) + 1, 1)
-    scale = op.sqrt(op.reduce_prod(frame.size, axes=[0], keepdims=0))
-    length = scale * (spec.largest / spec.scale_step ** np.arange(count))
-    wanted = scale * spec.smallest if min_hand is None else frame.short_side * min_hand
-    shortest = op.max([wanted, scale * SHORTEST, [spec.hand_cells * CELL]])
-    kept = (length >= shortest / math.sqrt(spec.scale_step)) & (length < frame.short_side * 2)
-
-    steps = np.array([[COLUMN_STEP], [1]])
-    pitch = exact_pitch(length / spec.hand_cells)
-    moves = op.relu(op.round((frame.size - length * (2 * spec.edge)) / (pitch * steps)))
-    cells = moves * steps + spec.window
-    corners = frame.centre - (cells - 1) * pitch * 0.5
-    table = op.compress(join([corners, pitch.reshape(1, -1), cells.reversed()]).T, kept, axis=0)
-    windows = op.compress(op.reduce_prod(moves + 1, axes=[0], keepdims=0), kept, axis=0)
-    total = op.shape(windows)
-
-    def add_pass(_: Tensor, bounds: Tensor, limit: Tensor) -> list[Any]:
-        fitting = (op.cumsum(windows[bounds[-1] :], 0) <= limit).to(int).sum()
-        end = bounds[-1] + fitting.clip(1)
-        return [end < total, join([bounds, end]), limit * spec.pass_growth]
-
-    first = op.expand(0, total.clip(1, 1))  # [0], but of a length that onnxruntime lets grow
-    return Plan(table, repeat(count, [first, [float(spec.first_pass)]], add_pass, total > 0)[0])
 
 
 def hits(spec: SearchSpec, frame: Frame, engine: Engine, levels: Levels, most: Tensor) -> Hits:
