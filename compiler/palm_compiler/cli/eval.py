@@ -12,6 +12,7 @@ from palm_compiler.evaluation.compare import in_words
 from palm_compiler.evaluation.evaluate import as_json, evaluate
 from palm_compiler.evaluation.table import summary_table
 from palm_compiler.evaluation.views import VIEWS
+from palm_compiler.standalone.model import ExportedModel, is_exported
 from palm_runtime import OptionError, PalmFinder
 from palm_runtime.bundle.reader import BUILT_IN
 from palm_runtime.cli import printable
@@ -19,7 +20,9 @@ from palm_runtime.files import protect_inputs, write_atomically
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
-    parser = subparsers.add_parser("eval", description="Score a bundle on labelled photos.")
+    parser = subparsers.add_parser(
+        "eval", description="Score a bundle, or an exported .onnx file, on labelled photos."
+    )
     add_bundle(parser)
     parser.add_argument("other", nargs="?", help="a second bundle, to compare with the first")
     add_data(parser)
@@ -48,7 +51,8 @@ def run(args: argparse.Namespace) -> int:
     finders = {}
     for bundle in bundles:
         name = printable(bundle)
-        finders[f"{name} again" if name in finders else name] = PalmFinder(bundle_path(bundle))
+        finder = ExportedModel(bundle) if is_exported(bundle) else PalmFinder(bundle_path(bundle))
+        finders[f"{name} again" if name in finders else name] = finder
     photos = checked_photos(args.data, say, outputs)
     evaluation = evaluate(finders, photos, args.views)
     say(summary_table(evaluation.summaries()))

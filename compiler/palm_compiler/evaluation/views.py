@@ -15,6 +15,8 @@ from palm_compiler.data.metrics import axis_from_valleys
 from palm_compiler.data.photo import Hand, Photo
 from palm_compiler.data.pictures import LARGE_PIXELS
 from palm_compiler.geometry import apply, resized, similarity
+from palm_runtime.images.decoding import EncodedPicture
+from palm_runtime.images.sources import read_source
 
 VIEWS = 8
 _UPRIGHT = 15  # degrees; the valleys tell a hand's rotation no better than this
@@ -31,19 +33,29 @@ def load_scene(photo: Photo) -> Scene:
     factor = reduction(photo)
     if factor == 1:
         return photo.pixels(), photo.hand
-    image, matrix = resized(photo.pixels(), 1 / factor)
+    width, height = (max(side // factor, 1) for side in photo.size)
+    picture = EncodedPicture(*read_source(photo.path))
+    if picture.is_jpeg:  # which decodes straight to a fraction of its size
+        image = picture.decode(level=factor.bit_length() - 1)
+    else:
+        image = resized(picture.decode(), 1 / factor)[0]
+    image = np.ascontiguousarray(image[:height, :width])
+    if image.ndim == 2:
+        image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
     if (hand := photo.hand) is None:
         return image, None
     outline = None
     if hand.outline:
         # The decoded mask is in column order, so OpenCV takes its transpose without a copy.
-        outline = encode_mask(resized(rle.decode(hand.outline).T, 1 / factor)[0].T)
-    return image, replace(hand, points=apply(matrix, hand.points), outline=outline)
+        mask = resized(rle.decode(hand.outline).T, 1 / factor)[0].T
+        outline = encode_mask(mask[:height, :width])
+    centre = 0.5 + 0.5j
+    return image, replace(hand, points=(hand.points + centre) / factor - centre, outline=outline)
 
 
 def reduction(photo: Photo) -> int:
-    """The least whole number that divides the photo's sides down to LARGE_PIXELS in all."""
-    return math.ceil(math.sqrt(photo.size[0] * photo.size[1] / LARGE_PIXELS))
+    """The least power of two that divides the photo's sides down to LARGE_PIXELS in all."""
+    return 2 ** max(math.ceil(math.log(photo.size[0] * photo.size[1] / LARGE_PIXELS, 4)), 0)
 
 
 def warp(image: np.ndarray, hand: Hand | None, matrix: np.ndarray, size: tuple[int, int]) -> Scene:

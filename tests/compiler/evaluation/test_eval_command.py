@@ -195,3 +195,11 @@ def test_any_object_with_find_and_gives_masks_is_scored(drawn, finder):
     assert evaluation.summaries()["refuser"].refusals == {"too_dark": 1}
     assert evaluation.warnings() == []
     assert "Refused hands" in as_page(evaluation)
+
+
+def test_an_exported_model_is_scored_like_its_bundle(drawn, tmp_path):
+    assert main(["export", "-o", str(tmp_path / "palm.onnx")]) == 0
+    report = evaluated(tmp_path, "default", tmp_path / "palm.onnx", "--data", drawn, "--views", 1)
+    comparison = report[0]["comparison"]
+    assert comparison["both"] >= 7
+    assert abs(comparison["error_change"]) < 0.005

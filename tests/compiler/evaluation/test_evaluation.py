@@ -220,9 +220,10 @@ def test_refusals_are_broken_down_by_problem():
     ]
 
 
-def test_a_large_photo_is_scored_reduced_with_its_labels(tmp_path, monkeypatch, finder):
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+def test_a_large_photo_is_scored_reduced_with_its_labels(tmp_path, monkeypatch, finder, name):
     image, hand = draw_hand(0, (1281, 962), background=(90, 70, 50))
-    photo = Photo(tmp_path / "a.png", (1281, 962), hand)
+    photo = Photo(tmp_path / name, (1281, 962), hand)
     cv2.imwrite(str(photo.path), image)
     (whole,) = score(finder, [photo], 1, masks=True)
     hand_size = whole.hand_size
