@@ -4,6 +4,7 @@ Jitter is the root mean square step of a valley from frame to frame on a still h
 far the result trails `find` on the same frame along the hand's motion. Both are in |AD|.
 """
 
+import argparse
 from collections.abc import Callable
 
 import numpy as np
@@ -18,6 +19,8 @@ from palm_runtime import Palm, PalmFinder
 from photo_sets import hand_of, photos, shuffled, spread_palms
 
 FRAMES, RECOVERY = 20, 3
+SPEEDS = {"still": 0, "moving": 1, "fast": 3}
+Streams = PalmFinder
 
 
 def follow(
@@ -77,16 +80,24 @@ def measure(finder: PalmFinder, listed: list[Photo], speed: float) -> dict[str, 
     }
 
 
-def main() -> None:
-    options = parser(__doc__)
+def stream_parser(description: str | None) -> argparse.ArgumentParser:
+    options = parser(description)
     options.add_argument("--sets", nargs="+", default=["test-phone", "test-rooms"])
-    args = options.parse_args()
-    finder = PalmFinder(args.bundle)
+    options.add_argument("--most", type=int, help="use only this many photos")
+    return options
+
+
+def chosen(args: argparse.Namespace) -> tuple[Streams, list[Photo]]:
+    """What `stream_parser`'s options say is measured, and on which photos."""
     listed = [photo for name in args.sets for photo in spread_palms(photos(args.data, name))]
     # Similar shots lie next to each other, and a cut between them would be no cut.
-    listed = shuffled(listed)
-    speeds = {"still": 0, "moving": 1, "fast": 3}
-    figures = {name: measure(finder, listed, speed) for name, speed in speeds.items()}
+    return PalmFinder(args.bundle), shuffled(listed)[: args.most]
+
+
+def main() -> None:
+    args = stream_parser(__doc__).parse_args()
+    finder, listed = chosen(args)
+    figures = {name: measure(finder, listed, speed) for name, speed in SPEEDS.items()}
     names = dict.fromkeys(name for column in figures.values() for name in column)
     rows = [[name, *(column.get(name, "-") for column in figures.values())] for name in names]
     print(text_table([[f"{len(listed)} clips of {FRAMES} frames", *figures], *rows]))

@@ -10,6 +10,7 @@ from palm_compiler.data.metrics import hand_axis
 from palm_compiler.data.photo import Hand
 from palm_compiler.evaluation.views import Scene, warp
 from palm_compiler.geometry import similarity
+from palm_runtime.locate.pose import looks_mirrored
 
 # Sway at speed 1, in hand lengths, radians and log scale, and the frames that each sway takes.
 SHIFT, TURN, ZOOM = 0.1, 0.3, 0.12
@@ -40,6 +41,15 @@ def clip(
         origin = middle + SHIFT * scale * length * complex(x, y) - axis * pivot
         picture, moved = warp(image, bare, similarity(axis, origin), size)
         yield noisy(picture, noise, rng), moved
+
+
+def laid_over(image: np.ndarray, hand: Hand, other: Hand, size: tuple[int, int]) -> Scene:
+    """A frame of `size` in which the hand's valleys lie on `other`'s. It is mirrored if need be."""
+    own, wanted = hand.points[:4], other.points[:4]
+    flip = looks_mirrored(own.tolist()) != looks_mirrored(wanted.tolist())
+    axis, origin = np.polyfit(own.conj() if flip else own, wanted, 1)
+    matrix = similarity(axis, origin) @ np.diag([1, -1 if flip else 1, 1])
+    return warp(image, replace(hand, outline=None), matrix, size)
 
 
 def noisy(image: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:

@@ -1,85 +1,142 @@
-"""Picks the sharpest steady, usable frame of a stream."""
+"""Waits for a steady, usable palm, and hands over its best frame."""
 
-from typing import NamedTuple
+from enum import StrEnum
+from typing import Annotated, Literal
 
-import cv2
 import numpy as np
 
 from palm_runtime.images.reading import Image
-from palm_runtime.result import Palm, Problem, advice
+from palm_runtime.result import Palm, Problem
+from palm_runtime.schema import Range, parse
 from palm_runtime.stream.tracker import Tracker
 
-STEADY_FRAMES = 8
-# The ROI's largest move from one frame to the next, over its side: steady, and still one hand.
-STEADY_STEP, JUMP = 0.03, 0.75
-_RANKED_SIZE = (64, 64)
+Side = Literal["left", "right"]
+SteadyFrames = Annotated[int, Range(1, 10_000)]
 
 
-class _Candidate(NamedTuple):
-    sharpness: float
-    palm: Palm | None
+class CaptureState(StrEnum):
+    """Where a capture stands after a frame."""
+
+    WAITING = "waiting"  # no hand is in view
+    ADJUSTING = "adjusting"  # the hand has a problem
+    WRONG_SIDE = "wrong_side"
+    HOLDING = "holding"  # steady frames are being counted
+    CAPTURED = "captured"  # a new capture: on one frame for each hand
+    DONE = "done"  # the captured hand is still in view
+
+    @property
+    def hint(self) -> str:
+        """One line to show to the person in front of the camera."""
+        return _HINTS[self]
 
 
-_NOTHING = _Candidate(-1.0, None)
+_HINTS = {
+    CaptureState.WAITING: Problem.NO_HAND.hint,
+    CaptureState.ADJUSTING: "Hold your open palm towards the camera.",
+    CaptureState.WRONG_SIDE: "Show your other hand.",
+    CaptureState.HOLDING: "Hold still.",
+    CaptureState.CAPTURED: "Captured.",
+    CaptureState.DONE: "Captured.",
+}
 
 
 class Capture:
     """Feed it frames until `update` returns a palm; meanwhile show `hint` to the person.
 
-    `latest` is the last frame's result. `best` is the sharpest capture since `reset`, of any hand.
+    It needs `steady_frames` frames that are steady and usable (None: as the bundle says), and of
+    the hand on that `side`, if one is given. After each frame, `state` says where it stands and
+    `latest` is that frame's result. `best` is the best capture since `reset`, of any hand.
     """
 
-    def __init__(self, tracker: Tracker) -> None:
-        self._tracker = tracker
+    def __init__(
+        self, tracker: Tracker, steady_frames: int | None = None, side: Side | None = None
+    ) -> None:
+        self._tracker, self._spec = tracker, tracker.spec
+        wanted: int | None = parse(SteadyFrames | None, steady_frames, "steady_frames")
+        self.steady_frames: int = wanted or self._spec.steady_frames
+        self.side: Side | None = parse(Side | None, side, "side")
         self.reset()
 
     def reset(self) -> None:
-        """Forget every frame so far."""
+        """Forget every frame so far: a hand that is still in view is captured anew."""
         self._tracker.reset()
+        self.state = CaptureState.WAITING
         self.latest = Palm((Problem.NO_HAND,))
-        self._steady_frames = 0
-        self._of_this_hand = self._of_any_hand = _NOTHING
+        self.best: Palm | None = None
+        self._hand_id: int | None = None
+        self._captured_ids: tuple[int | None, int | None] = (None, None)
+        self._count = 0
+        self._held: Palm | None = None  # this hand's best frame
+        self._held_traits = np.empty(0)
 
     @property
-    def best(self) -> Palm | None:
-        return self._of_any_hand.palm
+    def progress(self) -> float:
+        """From 0 to 1: the share of the steady frames that the hand in view has given."""
+        if self.state in (CaptureState.CAPTURED, CaptureState.DONE):
+            return 1.0
+        return self._count % self.steady_frames / self.steady_frames if self.latest.found else 0.0
+
+    @property
+    def hint_key(self) -> Problem | CaptureState:
+        """What `hint` is about, as a key for translating it."""
+        if self.state not in (CaptureState.WAITING, CaptureState.ADJUSTING):
+            return self.state
+        # Where no hand shows, bad light is the more useful hint, and it comes last.
+        return self.latest.problems[0 if self.latest.found else -1]
 
     @property
     def hint(self) -> str:
         """One line for the person in front of the camera."""
-        if self.latest.problems:
-            return advice(self.latest)
-        return "Hold still." if self._steady_frames < STEADY_FRAMES else "Captured."
+        return self.hint_key.hint
 
     def update(self, image: Image, mask: bool = False) -> Palm | None:
-        """None until the hand in view has given enough steady, usable frames; then its sharpest.
+        """None until the hand in view has given enough steady, usable frames; then its best.
 
-        A hand that leaves takes its frames with it, so the next person never gets them.
+        The result always looks like the palm in this frame, so it is never an earlier person's.
         """
-        before, self.latest = self.latest, self._tracker.update(image, mask)
-        step = _step(before, self.latest)
-        if step > JUMP:
-            self._steady_frames, self._of_this_hand = 0, _NOTHING
-        elif step < STEADY_STEP and self.latest.usable and self.latest.roi is not None:
-            self._steady_frames += 1
-            sharpness = _sharpness(self.latest.roi)
-            if sharpness > self._of_this_hand.sharpness:
-                self._of_this_hand = _Candidate(sharpness, self.latest)
-        if self._steady_frames < STEADY_FRAMES:
+        before = self.latest
+        palm, traits, judged = self._tracker.step(image, mask, self._wants_verdict())
+        self.latest = palm
+        if traits is None:
+            self.state = CaptureState.WAITING
             return None
-        if self._of_this_hand.sharpness > self._of_any_hand.sharpness:
-            self._of_any_hand = self._of_this_hand
-        return self._of_this_hand.palm
+        if palm.hand_id != self._hand_id:
+            self._hand_id, self._held = palm.hand_id, None
+            self._count = self.steady_frames * (palm.hand_id in self._captured_ids)
+        had_enough = self._count == self.steady_frames
+        suitable = palm.usable and self.side in (None, palm.side)
+        alike = self._held is not None and self._held_traits.dot(traits) >= self._spec.same_view
+        if judged and suitable:
+            steady = before.hand_id == palm.hand_id and _step(before, palm) < self._spec.steady_step
+            self._count += steady and not had_enough
+            better = self._held is not None and palm.quality > self._held.quality
+            if (steady and better) or (not alike and (steady or had_enough)):
+                self._held, self._held_traits, alike = palm, traits, True
+        if self._held is not None and alike and self._count == self.steady_frames:
+            return self._hand_over(self._held, new=not had_enough)
+        if not palm.usable:
+            self.state = CaptureState.ADJUSTING
+        else:
+            self.state = CaptureState.HOLDING if suitable else CaptureState.WRONG_SIDE
+        return None
+
+    def _wants_verdict(self) -> bool:
+        """Only a judged frame counts, so ask for one while a capture, or a better, is near."""
+        if self.state in (CaptureState.CAPTURED, CaptureState.DONE):
+            return self._held is not None and self.latest.quality > self._held.quality
+        return self.state != CaptureState.WRONG_SIDE and Problem.TOO_FAR not in self.latest.problems
+
+    def _hand_over(self, palm: Palm, new: bool) -> Palm:
+        self.state = CaptureState.CAPTURED if new else CaptureState.DONE
+        if new:  # the tracker remembers two hands, so either may come back
+            self._captured_ids = palm.hand_id, self._captured_ids[0]
+        if self.best is None or palm.quality > self.best.quality:
+            self.best = palm
+        return palm
 
 
 def _step(before: Palm, now: Palm) -> float:
-    if before.roi_corners is None or now.roi_corners is None or before.side != now.side:
-        return np.inf
+    """The longest move of an ROI's corner, over the ROI's side."""
+    assert before.roi_corners is not None and now.roi_corners is not None
     side = np.hypot(*(now.roi_corners[1] - now.roi_corners[0]))
     return float(np.hypot(*(now.roi_corners - before.roi_corners).T).max() / side)
-
-
-def _sharpness(roi: np.ndarray) -> float:
-    """Frames of one stream share their noise, so plain contrast of fine lines ranks them."""
-    small = cv2.resize(roi, _RANKED_SIZE, interpolation=cv2.INTER_AREA)
-    return cv2.norm(cv2.Laplacian(small, cv2.CV_16S)) / (cv2.mean(small)[0] + 1)

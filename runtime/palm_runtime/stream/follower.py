@@ -6,20 +6,20 @@ The stages know only hands in general, so they correct a small offset by about h
 
 import numpy as np
 
+from palm_runtime.bundle.stream_spec import StreamSpec
 from palm_runtime.engine import Engine
 from palm_runtime.images.frame import Frame
 from palm_runtime.locate.cascade import Cascade, Hands, moved, one_hand, shape_of
 from palm_runtime.locate.locator import Fit
 
-MIN_LIKENESS = 0.95  # the cosine between the descriptors then and now
-STEPS = 3
+_DEFAULT = StreamSpec()
 
 
 class Follower:
-    """Holds no state between calls."""
+    """Follows hands with one cascade's last stage. It holds no state between calls."""
 
-    def __init__(self, cascade: Cascade, engine: Engine) -> None:
-        self._cascade, self._engine = cascade, engine
+    def __init__(self, cascade: Cascade, engine: Engine, spec: StreamSpec = _DEFAULT) -> None:
+        self._cascade, self._engine, self._spec = cascade, engine, spec
         looks = cascade.spec.stages[-1]
         self._points = [cascade.spec.points.index(name) for look in looks for name in look.points]
         if any(look.anchors for look in looks):
@@ -28,14 +28,14 @@ class Follower:
         self._reach = max(1.5 * (2.5 * look.cell + 2) / look.resolution for look in looks)
 
     def appearance(self, frame: Frame, fit: Fit) -> np.ndarray:
-        """float32 [d]: what `follow` will look for."""
+        """float32 [d]: the last stage's descriptors at the fit, which `follow` looks for."""
         return self._cascade.descriptors(self._near(frame, fit)[0], -1)[0]
 
     def follow(self, frame: Frame, start: Fit, appearance: np.ndarray) -> np.ndarray | None:
         """The shape near `start` that has this appearance, or None if the hand looks different."""
         hands, origin = self._near(frame, start)
-        needed = MIN_LIKENESS**2 * float(appearance.dot(appearance))
-        for _ in range(STEPS):
+        needed = self._spec.follow_likeness**2 * float(appearance.dot(appearance))
+        for _ in range(self._spec.follow_steps):
             seen = self._cascade.descriptors(hands, -1)
             update = self._engine.run("follow", seen - appearance)
             hands = moved(hands, self._cascade.pose(hands)[:, :1], update)
@@ -45,7 +45,7 @@ class Follower:
         return None
 
     def _near(self, frame: Frame, fit: Fit) -> tuple[Hands, complex]:
-        """The hand in only the part of the frame that is looked at, and that part's origin."""
+        """The hand in a window round its patches, which is cheap to make grey; its origin."""
         origin = 0j
         if self._points:
             points = fit.shape.tolist()

@@ -1,10 +1,15 @@
 """Follows one hand through a stream.
 
-Every few frames the hand gets all the stages and the judges. Between those it is only followed, and
-keeps its verdicts for as long as its descriptors stay like the judged ones.
+A frame is handled in the cheapest of three ways that will do:
+
+1. *Carried*: the follower moves the last shape, and the ROI still looks as it did when it was
+   judged, so it keeps that verdict.
+2. *Refitted*: the stages run from the last shape, and the judges give a new verdict.
+3. *Searched*: there is no hand to start from. `Scene` says how much of the search to run.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,154 +18,212 @@ from palm_runtime.images.frame import Frame
 from palm_runtime.images.reading import Image, as_frame
 from palm_runtime.locate.cascade import one_hand, shape_of
 from palm_runtime.locate.locator import Fit, Locator
-from palm_runtime.palm.quality import THUMBNAIL, Verdict
+from palm_runtime.palm.quality import Verdict
+from palm_runtime.palm.roi import Cut, cut_roi
 from palm_runtime.result import Palm, Problem
 from palm_runtime.stream.follower import Follower
+from palm_runtime.stream.identity import Identities
+from palm_runtime.stream.motion import Motion, smoothed
+from palm_runtime.stream.scene import Scene, Search
+from palm_runtime.stream.signature import SIDE, Signature, signature
 
-SEARCH_FRAMES = 3  # an empty scene's search is spread over this many frames
-SCENE_CHANGE = 15  # mean grey levels between two empty frames, over which all is searched at once
-JUDGE_EVERY, DOUBTED_EVERY = 12, 4
-MAX_VOTES = 10  # verdicts on palm or back that a track remembers
-# The share of a shape's departure from the mean shape that the stages start with. They were
-# trained near the mean: fed their own output again and again, they drift away.
-MEMORY = 0.5
-# Smoothing fades out as a step grows to FREE_STEP hand lengths: it lags by a third of that at most.
-FREE_STEP, STILL_GAIN = 0.011, 0.1
-JUMP = 0.2  # in hand lengths: a longer step is a cut, and no guide to the next
-# While the verifier is unsure, the search gets a say this often. A hand elsewhere needs this much
-# more margin to take over, as it would have over clutter.
-ASK_EVERY, CONVINCING = 30, 1.5
+# Problems that leave the palm's texture as it is.
+DISTANCE = frozenset((Problem.TOO_FAR, Problem.TOO_CLOSE))
+# Problems that judging an unchanged ROI again would hardly lift.
+SETTLED = frozenset((Problem.BLURRED, Problem.TOO_DARK, Problem.TOO_BRIGHT))
+
+
+class Step(NamedTuple):
+    """A frame's result, its palm's `Signature.traits`, and whether this very frame was judged."""
+
+    palm: Palm
+    traits: np.ndarray | None = None
+    judged: bool = False
+
+
+@dataclass
+class _Track:
+    """The followed hand: its latest fit and motion, and what its last judged frame gave."""
+
+    fit: Fit
+    motion: Motion
+    appearance: np.ndarray
+    signature: Signature
+    verdict: Verdict
+    usable: bool
+    back_votes: int  # above 0, most recent verdicts saw the back of the hand
+    judge_at: int  # the frame at which it is judged again, even if it looks the same
+    rival_at: int  # the frame from which the search may look for a better hand
 
 
 class Tracker:
     """Starts each frame from the shape before. It belongs to one stream, and to one thread."""
 
     def __init__(self, locator: Locator, describer: Describer) -> None:
-        self._locator, self._describer, self._cascade = locator, describer, locator.cascade
-        # Without a verifier, nothing would tell that the hand has gone.
-        self._can_follow = locator.spec.judge is not None
-        self._follower = Follower(self._cascade, locator.engine)
+        self._locator, self._describer, self.spec = locator, describer, describer.spec.stream
+        self._follower = Follower(locator.cascade, locator.engine, self.spec)
+        self._identities, self._now = Identities(self.spec), 0
         self.reset()
 
     def reset(self) -> None:
-        """Forget the hand: the next frame is searched in full."""
-        self._fit: Fit | None = None
+        """Forget the hand: the next frame is searched in full, and its hand gets a new id."""
         self._size = (0, 0)
-        self._empty_frames = self._glances_left = self._until_asking = 0
-        self._spin, self._shift = 1 + 0j, 0j  # the last frame's motion
-        self._appearance = self._scene = np.empty(0)
-        self._back_votes = 0
-        self._verdict = Verdict((), 0.0)
+        self._track: _Track | None = None
+        self._lost: Fit | None = None  # where the last hand was
+        self._scene, self._empty = Scene(self.spec), Step(Palm((Problem.NO_HAND,)))
+        self._identities.forget()
 
     def update(self, image: Image, mask: bool = False) -> Palm:
         """The palm in the stream's next frame. It takes what `PalmFinder.find` takes."""
+        return self.step(image, mask).palm
+
+    def step(self, image: Image, mask: bool = False, judge: bool = False) -> Step:
+        """`update`, with what a capture needs. `judge` asks for a verdict on this very frame."""
         frame = as_frame(image)
         if frame.buffer_size != self._size:
             self.reset()
             self._size = frame.buffer_size
-        fit = self._fit and self._follow(frame, self._fit)
-        if fit is None:
-            fit = self._search(frame)
-            self._spin, self._shift = 1 + 0j, 0j
-            self._until_asking = 0
-            if fit:
-                self._remember(frame, fit)
-                self._back_votes = _vote(0, self._back)
-        self._fit = fit if self._can_follow else None
-        self._empty_frames = 0 if fit else self._empty_frames + 1
-        if fit is None:
-            return self._describer.describe(frame, None)
-        # A hand cannot turn over while it is followed, so this verdict or the earlier ones are
-        # wrong. The side follows the vote, and the frame is refused either way.
-        verdict, voted_back = self._verdict, self._back_votes > 0
-        if voted_back and not self._back:
-            verdict = verdict._replace(problems=(Problem.BACK_OF_HAND, *verdict.problems))
-        palm = self._describer.result(frame, fit, self._describer.cut(frame, fit), verdict, mask)
-        if self._back and not voted_back:
-            return replace(palm, side="right" if palm.side == "left" else "left")
-        return palm
+        self._now += 1
+        if track := self._track:
+            expected = track.fit.shape * track.motion.spin + track.motion.shift
+            due = judge or self._now >= track.judge_at
+            if not due and (step := self._carry(frame, track, expected, mask)):
+                return step
+            if fit := self._refit(frame, track, expected):
+                return self._judge(frame, self._challenge(frame, track, fit), mask)
+            self._track, self._lost = None, track.fit
+            self._scene.hand_left()
+        search = self._scene.watch(frame)
+        if search is not Search.NOTHING:
+            if fit := self._search(frame, search):
+                return self._judge(frame, fit, mask)
+            self._empty = Step(self._describer.describe(frame, None))
+        return self._empty
 
-    @property
-    def _back(self) -> bool:
-        return Problem.BACK_OF_HAND in self._verdict.problems
-
-    def _follow(self, frame: Frame, last: Fit) -> Fit | None:
-        expected = last._replace(shape=last.shape * self._spin + self._shift)
-        self._until_asking -= 1
-        fit = self._glance(frame, expected) if self._glances_left else None
-        examined = fit is None
-        fit = fit or self._examine(frame, expected)
-        if fit is None:
+    def _carry(self, frame: Frame, track: _Track, expected: np.ndarray, mask: bool) -> Step | None:
+        """The result with the last verdict, or None if the hand or its palm looks different."""
+        shape = self._follower.follow(frame, track.fit._replace(shape=expected), track.appearance)
+        if shape is None:
             return None
-        before, now = last.shape[:4].tolist(), fit.shape[:4].tolist()
-        distance = sum(abs(q - p) for p, q in zip(before, now, strict=True)) / 4 / fit.length
-        gain = min(STILL_GAIN + (distance / FREE_STEP) ** 2, 1)
-        smooth = distance < JUMP and fit.mirrored == last.mirrored
-        if examined:
-            self._back_votes = _vote(self._back_votes * smooth, self._back)
-            if self._back != (self._back_votes > 0):
-                self._glances_left = 0
-        self._spin, self._shift = _motion(before, now, gain * smooth)
-        if gain == 1:
+        fit, motion = smoothed(track.fit, track.fit._replace(shape=shape), self.spec)
+        cut = self._describer.cut(frame, fit)
+        if not (track.signature.matches(cut.pixels) or self._confirm(frame, track, fit, cut)):
+            return None
+        track.fit, track.motion = fit, motion or Motion()
+        hand_id = self._identities.seen(self._now)
+        palm = self._describer.result(frame, fit, cut, track.verdict, mask, hand_id)
+        return Step(palm, track.signature.traits)
+
+    def _confirm(self, frame: Frame, track: _Track, fit: Fit, cut: Cut) -> bool:
+        """Judge an ROI that has changed a little, which costs far less than the stages do.
+
+        If its problems are the same, later frames are compared with this one.
+        """
+        seen, traits = self._signature(frame, fit, cut, track.appearance), track.signature.traits
+        if seen.traits.dot(traits) < self.spec.slight_change:
+            return False
+        verdict = self._describer.judge(frame, fit, cut)
+        if verdict.problems != track.verdict.problems:
+            return False
+        track.signature, track.verdict = seen._replace(traits=traits), verdict
+        return True
+
+    def _signature(self, frame: Frame, fit: Fit, cut: Cut, appearance: np.ndarray) -> Signature:
+        square = cut_roi(frame, self._describer.placer.corners(fit.shape, "valleys"), SIDE)
+        return signature(cut.pixels, square, appearance, self.spec)
+
+    def _refit(self, frame: Frame, track: _Track, expected: np.ndarray) -> Fit | None:
+        """Run the stages from `expected`; and again from the mean shape if the hand has jumped."""
+        locator, mirrored = self._locator, track.fit.mirrored
+        if locator.spec.judge is None:  # nothing would tell that the hand has gone
+            return None
+        hands = one_hand(frame, expected, mirrored)
+        axis, origin = locator.cascade.pose(hands)[0].tolist()
+        mean = axis * locator.cascade.mean + origin
+        start = hands._replace(shapes=mean + self.spec.shape_memory * (hands.shapes - mean))
+        fit = locator.refine(frame, shape_of(start), mirrored)
+        if not fit.accepted:
+            fit, track.rival_at = locator.refine(frame, *locator.start_from(fit.shape[:4])), 0
+        return fit if fit.accepted else None
+
+    def _challenge(self, frame: Frame, track: _Track, fit: Fit) -> Fit:
+        """`fit`, unless it is time to search and that finds a nearer hand or a surer fit."""
+        spec, locator = self.spec, self._locator
+        if self._now < track.rival_at or not self._is_contested(fit, track.usable):
             return fit
-        return fit._replace(shape=last.shape + gain * (fit.shape - last.shape))
+        track.rival_at = self._now + spec.rival_every
+        nearer = self._nearer(fit, track.usable)
+        rival = locator.find(frame, shortest=nearer * locator.is_sure(fit))
+        if rival is None:
+            return fit
+        if locator.is_sure(rival) and rival.length > nearer:
+            return rival
+        elsewhere = not locator.same_hand(rival, fit)
+        surer = rival.margin > fit.margin + spec.convincing_margin * elsewhere
+        return rival if surer and not locator.is_sure(fit) else fit
 
-    def _glance(self, frame: Frame, expected: Fit) -> Fit | None:
-        self._glances_left -= 1
-        shape = self._follower.follow(frame, expected, self._appearance)
-        return None if shape is None else expected._replace(shape=shape)
+    def _nearer(self, fit: Fit, usable: bool) -> float:
+        """The length, in pixels, from which another hand takes over."""
+        return fit.length * (self.spec.nearer if usable else self.spec.nearer_than_refused)
 
-    def _examine(self, frame: Frame, expected: Fit) -> Fit | None:
-        """All the stages and the judges; and again from the mean shape if the hand has jumped."""
-        hands = one_hand(frame, expected.shape, expected.mirrored)
-        axis, origin = self._cascade.pose(hands)[0].tolist()
-        mean = axis * self._cascade.mean + origin
-        start = shape_of(hands._replace(shapes=mean + MEMORY * (hands.shapes - mean)))
-        fit = self._locator.refine(frame, start, expected.mirrored)
-        if not fit.accepted:
-            again = self._locator.start_from(fit.shape[:4])
-            fit, self._until_asking = self._locator.refine(frame, *again), 0
-        if not fit.accepted:
-            return None
-        if not self._locator.is_sure(fit) and self._until_asking <= 0:
-            fit, self._until_asking = _surer(fit, self._locator.find(frame)), ASK_EVERY
-        self._remember(frame, fit)
-        return fit
+    def _is_contested(self, fit: Fit, usable: bool) -> bool:
+        """Whether the verifier doubts the fit, or the frame has room for a nearer hand."""
+        room = self.spec.longest_rival * min(self._size)
+        return not self._locator.is_sure(fit) or self._nearer(fit, usable) < room
 
-    def _remember(self, frame: Frame, fit: Fit) -> None:
-        """A hand with a problem is judged again sooner, in case the judges erred."""
-        self._verdict = self._describer.judge(frame, fit, self._describer.cut(frame, fit))
-        doubted = bool(self._verdict.problems)
-        self._glances_left = (DOUBTED_EVERY if doubted else JUDGE_EVERY) - 1
-        self._appearance = self._follower.appearance(frame, fit)
-
-    def _search(self, frame: Frame) -> Fit | None:
-        before, self._scene = self._scene, frame.colour(THUMBNAIL)[..., 0].astype(int)
-        if not self._empty_frames or np.abs(self._scene - before).mean() > SCENE_CHANGE:
-            return self._locator.find(frame)
-        first = self._empty_frames % SEARCH_FRAMES
-        for index in range(first, self._locator.passes(frame), SEARCH_FRAMES):
-            if fit := self._locator.search(frame, index):
-                # A slice that this frame skipped may hold a larger hand.
-                return self._locator.find(frame) if index else fit
+    def _search(self, frame: Frame, search: Search) -> Fit | None:
+        locator, turns = self._locator, self.spec.search_turns
+        if search is Search.ALL:
+            return locator.find(frame)
+        for index in range(self._scene.next_turn(), locator.passes(frame), turns):
+            if fit := locator.search(frame, index):
+                # A search pass that this frame skipped may hold a larger hand.
+                return locator.find(frame) if index else fit
         return None
 
+    def _judge(self, frame: Frame, fit: Fit, mask: bool) -> Step:
+        """Judge a fit that the stages have just made, and track it from here."""
+        spec, now, track = self.spec, self._now, self._track
+        if track:
+            fit, motion = smoothed(track.fit, fit, spec)
+            in_place = motion is not None
+        else:
+            motion = None
+            in_place = bool(self._lost and smoothed(self._lost, fit, spec)[1])
+        cut = self._describer.cut(frame, fit)
+        verdict = self._describer.judge(frame, fit, cut)
 
-def _vote(votes: int, back: bool) -> int:
-    return min(max(votes + (1 if back else -1), -MAX_VOTES), MAX_VOTES)
+        # A hand cannot turn over while it is followed, so if this verdict differs from the earlier
+        # ones, one is wrong. The side follows the vote, and the frame is refused either way.
+        back = Problem.BACK_OF_HAND in verdict.problems
+        votes = (track.back_votes if track and motion else 0) + (1 if back else -1)
+        votes = min(max(votes, -spec.back_votes), spec.back_votes)
+        if votes > 0 and not back:
+            verdict = verdict._replace(problems=(Problem.BACK_OF_HAND, *verdict.problems))
+        palm = self._describer.result(frame, fit, cut, verdict, mask)
+        if back and votes <= 0:
+            palm = replace(palm, side="right" if palm.side == "left" else "left")
 
+        appearance = self._follower.appearance(frame, fit)
+        seen = self._signature(frame, fit, cut, appearance)
+        clear = DISTANCE.issuperset(palm.problems)
+        hand_id = self._identities.identify(now, seen.traits, clear, in_place)
 
-def _surer(fit: Fit, rival: Fit | None) -> Fit:
-    if rival is None:
-        return fit
-    elsewhere = abs((rival.shape - fit.shape)[:4].mean()) > fit.length / 2
-    return rival if rival.margin > fit.margin + CONVINCING * elsewhere else fit
-
-
-def _motion(before: list[complex], now: list[complex], share: float) -> tuple[complex, complex]:
-    """`share` of the turn, zoom and shift between the points, as the map p * spin + shift."""
-    start, end = sum(before) / len(before), sum(now) / len(now)
-    spread = sum(abs(p - start) ** 2 for p in before) or 1.0
-    fitted = sum((p - start).conjugate() * (q - end) for p, q in zip(before, now, strict=True))
-    spin = 1 + share * (fitted / spread - 1)
-    return spin, start + share * (end - start) - spin * start
+        wait = spec.judge_every if SETTLED.issuperset(verdict.problems) else spec.doubted_every
+        rival_at = track.rival_at if track else now + min(wait, spec.rival_every)
+        if back != (votes > 0) or self._locator.spec.judge is None:
+            wait = 1
+        elif self._is_contested(fit, palm.usable):
+            wait = min(wait, rival_at - now)
+        self._track = _Track(
+            fit=fit,
+            motion=motion or Motion(),
+            appearance=appearance,
+            signature=seen,
+            verdict=verdict,
+            usable=palm.usable,
+            back_votes=votes,
+            judge_at=now + wait,
+            rival_at=rival_at,
+        )
+        return Step(replace(palm, hand_id=hand_id), seen.traits, judged=True)

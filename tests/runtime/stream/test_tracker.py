@@ -5,24 +5,15 @@ import pytest
 from camera_formats import encode
 from palm_compiler.data.drawn import draw_hand, draw_scene
 from palm_compiler.data.metrics import LOCATED, as_complex, valley_error
-from palm_compiler.evaluation.clips import clip
+from palm_compiler.evaluation.clips import clip, noisy
 from palm_runtime import Frame, Problem
 from palm_runtime.palm.quality import Verdict
 from palm_runtime.stream.follower import Follower
-from palm_runtime.stream.tracker import JUDGE_EVERY
 
 
 @pytest.fixture(scope="module")
 def scene():
     return draw_hand(8, length=340, angle=10, centre=320 + 240j, side="left")
-
-
-@pytest.fixture
-def searches(finder, monkeypatch):
-    """The index of each slice of the search that runs."""
-    calls, search = [], finder.locator.search
-    monkeypatch.setattr(finder.locator, "search", lambda *a: calls.append(a[1]) or search(*a))
-    return calls
 
 
 def error(palm, hand):
@@ -80,16 +71,6 @@ def test_an_abrupt_change_is_searched_at_once(finder, scene):
         assert error(palms[-1], scene[1]) < LOCATED
 
 
-def test_an_empty_scene_s_search_is_spread_over_frames(finder, searches):
-    tracker, empty = finder.tracker(), Frame(draw_scene(0, (640, 480)))
-    tracker.update(empty)
-    whole = list(searches)
-    searches.clear()
-    for _ in range(3):
-        tracker.update(empty)
-    assert len(whole) > 1 and sorted(searches) == whole
-
-
 def test_the_larger_hand_wins_but_a_tracker_stays_with_its_own(finder):
     small, small_hand = draw_hand(8, (400, 480), length=240, angle=0, centre=200 + 240j)
     large, _ = draw_hand(5, (400, 480), length=340, angle=0, centre=200 + 240j)
@@ -108,10 +89,62 @@ def test_one_odd_verdict_neither_flips_the_side_nor_passes_a_back(finder, scene,
         finder.describer, "judge", lambda *a: Verdict((Problem.BACK_OF_HAND,) * verdicts.pop(0), 1)
     )
     tracker = finder.tracker()
-    palms = [tracker.update(scene[0]) for _ in range(120)][2 * JUDGE_EVERY :]
+    palms = [tracker.step(scene[0], judge=True).palm for _ in range(20)]
     assert {palm.side for palm in palms} == {"right" if back else "left"}
     refused = [Problem.BACK_OF_HAND in palm.problems for palm in palms]
     assert all(refused) if back else sum(refused) == 1 and palms[-1].usable
+
+
+def beside(near=None):
+    """A distant hand on the left of the frame, and perhaps a nearer one on the right."""
+    far = draw_hand(8, (400, 480), length=170, angle=0, centre=200 + 240j)[0]
+    other = near and draw_hand(5, (400, 480), length=near, angle=0, centre=200 + 240j)[0]
+    return np.hstack((far, draw_scene(0, (400, 480)) if near is None else other))
+
+
+@pytest.mark.parametrize("before", [1, 7, 13, 20])
+def test_a_clearly_nearer_hand_takes_over_within_15_frames(finder, before):
+    tracker, alone, both = finder.tracker(), beside(), beside(near=320)
+    first = [tracker.update(alone) for _ in range(before)][-1]
+    palms = [tracker.update(both) for _ in range(40)][14:]
+    assert first.valleys[:, 0].max() < 400 < min(palm.valleys[:, 0].min() for palm in palms)
+    assert len({palm.hand_id for palm in palms} - {first.hand_id}) == 1
+
+
+def test_an_id_outlasts_motion_a_cover_and_dropped_frames_but_not_an_absence(finder, scene):
+    tracker, frames = finder.tracker(), [image for image, _ in clip(*scene, 40, speed=2)]
+    frames[10:13] = [frames[0] * 0] * 3
+    frames[20] = cv2.GaussianBlur(frames[20], (0, 0), 4)
+    frames[30] = cv2.circle(frames[30], (320, 300), 25, (40, 40, 40), -1)
+    assert {tracker.update(image).hand_id for image in frames} == {None, 1}
+    for _ in range(tracker.spec.forget_frames):
+        tracker.update(frames[10])
+    assert tracker.update(frames[-1]).hand_id == 2
+    tracker.reset()
+    assert tracker.update(frames[-1]).hand_id == 3
+
+
+def spoil(image, corners, how):
+    """The picture with only the inside of the ROI changed."""
+    inside = corners.mean(axis=0) + (corners - corners.mean(axis=0)) * [
+        0.8,
+        0.4 + 0.6 * (how == "blur"),
+    ]
+    where = cv2.fillConvexPoly(np.zeros(image.shape[:2], np.uint8), inside.astype(np.int32), 1)
+    changed = {"blur": cv2.GaussianBlur(image, (0, 0), 6), "shade": image // 10 * 8}.get(how, 90)
+    return np.where(where[..., None], changed, image).astype(np.uint8)
+
+
+@pytest.mark.parametrize("how", ["card", "shade", "blur"])
+def test_a_verdict_is_carried_only_while_the_palm_looks_the_same(finder, scene, monkeypatch, how):
+    calls, judge, rng = [], finder.describer.judge, np.random.default_rng(0)
+    monkeypatch.setattr(finder.describer, "judge", lambda *a: calls.append(a) or judge(*a))
+    tracker = finder.tracker()
+    palm = [tracker.update(noisy(scene[0], 3, rng)) for _ in range(6)][-1]
+    assert palm.usable and len(calls) == 1
+    spoilt = Frame(noisy(spoil(scene[0], palm.roi_corners, how), 3, rng))
+    palm = tracker.update(spoilt)
+    assert calls[-1][0] is spoilt and palm.quality == judge(*calls[-1]).quality
 
 
 def test_a_followed_hand_is_pinned_and_another_is_refused(finder, scene):
