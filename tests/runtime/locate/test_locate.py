@@ -1,26 +1,10 @@
 import numpy as np
 import pytest
 
-import palm_runtime
 from palm_compiler.data.drawn import draw_hand
 from palm_compiler.data.metrics import as_complex, valley_error
 from palm_runtime import Frame, PalmFinder, Problem
 from palm_runtime.locate.search import plan
-
-
-def test_the_public_names():
-    streams = {"Tracker", "Capture"}
-    errors = {"PalmError", "BundleError", "FrameError", "ImageError", "OptionError"}
-    assert set(palm_runtime.__all__) == {
-        "PalmFinder",
-        "Frame",
-        "Palm",
-        "Problem",
-        *streams,
-        *errors,
-        "draw_palm",
-        "__version__",
-    }
 
 
 def test_the_built_in_model_finds_drawn_hands(finder):

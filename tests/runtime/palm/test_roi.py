@@ -3,14 +3,14 @@ import pytest
 
 from buffers import blobs, difference
 from palm_runtime.images.frame import Frame
-from palm_runtime.palm.roi import cut_roi, roi_corners
+from palm_runtime.palm.roi import RoiPlacer, cut_roi, roi_corners
 
 LEFT_PALM = np.array([80 + 170j, 100 + 100j, 125 + 90j, 160 + 100j])
 SQUARE = np.array([0, 1, 1 + 1j, 1j])
 
 
 @pytest.mark.parametrize(
-    ("geometry", "top_left", "side"), [("default", 95 + 110j, 70), ("paper", 95 + 140j, 60)]
+    ("geometry", "top_left", "side"), [("valleys", 95 + 110j, 70), ("paper", 95 + 140j, 60)]
 )
 @pytest.mark.parametrize("turn", [1, 1j, np.exp(4j)])
 def test_the_square_follows_its_definition(geometry, top_left, side, turn):
@@ -20,9 +20,9 @@ def test_the_square_follows_its_definition(geometry, top_left, side, turn):
 
 def test_a_mirror_is_undone_only_if_declared():
     picture, valleys = blobs(300, 260), 299 - LEFT_PALM.conj()
-    plain = cut_roi(Frame(picture), roi_corners(LEFT_PALM, "default", False), 128)
+    plain = cut_roi(Frame(picture), roi_corners(LEFT_PALM, "valleys", False), 128)
     for flipped, expected in ((True, plain), (False, plain[:, ::-1])):
-        roi = cut_roi(Frame(picture[:, ::-1]), roi_corners(valleys, "default", flipped), 128)
+        roi = cut_roi(Frame(picture[:, ::-1]), roi_corners(valleys, "valleys", flipped), 128)
         assert difference(roi, expected) < 0.1
 
 
@@ -52,3 +52,42 @@ def test_outside_the_picture_is_black():
     roi = cut_roi(frame, -32.5 + 9.5j + 64 * SQUARE, 64)
     assert (roi[:, :32] == 0).all() and (roi[:, 32:] == 200).all()
     assert not cut_roi(frame, -900 + 64 * SQUARE, 64).any()
+
+
+def whole_palm(finder):
+    cascade = finder.locator.cascade
+    return RoiPlacer(finder.spec.roi, cascade.spec), 400 * cascade.mean + 300 + 250j
+
+
+def test_the_default_square_on_the_mean_shape_follows_its_definition(finder):
+    placer, shape = whole_palm(finder)
+    across = shape[3] - shape[1]
+    centre = (shape[1] + shape[3]) / 2 + 0.65j * across
+    expected = centre + 7 / 6 * across * (SQUARE - 0.5 - 0.5j)
+    np.testing.assert_allclose(placer.corners(shape, "default"), expected, atol=0.01)
+    np.testing.assert_allclose(
+        placer.corners(shape.conj(), "default", True), expected.conj(), atol=0.01
+    )
+    pictured = placer.corners(shape.conj(), "default")
+    np.testing.assert_allclose(pictured, expected.conj()[[1, 0, 3, 2]], atol=0.01)
+
+
+def test_the_default_square_is_the_weighted_affine_fit(finder):
+    placer, mean = whole_palm(finder)
+    shape = mean + np.random.default_rng(0).normal(0, 9, (len(mean), 2)) @ [1, 1j]
+    unit, roots = finder.locator.cascade.mean, np.sqrt(finder.spec.roi.weights)
+    rows = np.vstack((np.c_[np.ones(len(unit)), unit, unit.conj()] * roots[:, None], [0, 0, 0.4]))
+    origin, a, b = np.linalg.lstsq(rows, np.r_[shape * roots, 0], rcond=None)[0]
+    square = placer.corners(unit, "default")
+    expected = origin + a * square + b * square.conj()
+    np.testing.assert_allclose(placer.corners(shape, "default"), expected, atol=0.01)
+
+
+def test_an_error_in_one_valley_moves_the_default_square_less(finder):
+    placer, shape = whole_palm(finder)
+    moved = shape + 6 * (np.arange(len(shape)) == 1)
+    default, valleys = (
+        np.abs(placer.corners(moved, geometry) - placer.corners(shape, geometry)).mean()
+        for geometry in ("default", "valleys")
+    )
+    assert default < valleys / 2
