@@ -1,10 +1,11 @@
-"""Compare two palms: python examples/enrol_and_verify.py ENROLLED_PHOTO NEW_PHOTO
+"""Verify a palm: python examples/enrol_and_verify.py ENROLLED_PHOTO... NEW_PHOTO
 
-A Gabor competitive code, to show how the ROI feeds a matcher. It is no security product: its
-threshold is not calibrated, and it would accept a printed photo.
+Give one enrolled photo for each palm. The matcher is a Gabor competitive code, to show how the ROI
+feeds one. It is no security product, and it would accept a printed photo.
 """
 
 import sys
+from itertools import combinations
 
 import cv2
 import numpy as np
@@ -12,7 +13,8 @@ import numpy as np
 from palm_runtime import PalmFinder
 
 ORIENTATIONS, CODE_SIZE, MAX_SHIFT = 6, 64, 5
-THRESHOLD = 0.25  # codes of different palms lie at about 0.3 to 0.5
+STRANGERS = 0.3  # about the least distance between different palms; used if only one is enrolled
+SAFETY = 0.85  # a match must be this much nearer than any two different palms are
 
 
 def competitive_code(roi: np.ndarray) -> np.ndarray:
@@ -33,14 +35,24 @@ def distance(enrolled: np.ndarray, new: np.ndarray) -> float:
     return float(angles.mean(axis=(2, 3)).min())
 
 
-if len(sys.argv) != 3:
+def threshold_for(rois: list[np.ndarray]) -> float:
+    """From the distance between the two enrolled palms that are most alike."""
+    pairs = combinations(map(competitive_code, rois), 2)
+    return SAFETY * min((distance(*pair) for pair in pairs), default=STRANGERS)
+
+
+if len(sys.argv) < 3:
     sys.exit(__doc__)
-finder = PalmFinder()
-palms = [finder.find(photo) for photo in sys.argv[1:]]
-for photo, palm in zip(sys.argv[1:], palms, strict=True):
+finder, photos = PalmFinder(), sys.argv[1:]
+palms = [finder.find(photo) for photo in photos]
+for photo, palm in zip(photos, palms, strict=True):
     if not palm.usable:
         sys.exit(f"{photo}: {palm.problems[0].hint}")
-enrolled, new = palms
-apart = distance(competitive_code(enrolled.roi), competitive_code(new.roi))
-same = enrolled.side == new.side and apart < THRESHOLD
-print(f"{'same palm' if same else 'different palms'} (distance {apart:.3f})")
+*enrolled, new = palms
+threshold, code = threshold_for([palm.roi for palm in enrolled]), competitive_code(new.roi)
+distances = [
+    distance(competitive_code(palm.roi), code) if palm.side == new.side else 1 for palm in enrolled
+]
+nearest = int(np.argmin(distances))
+verdict = f"same palm as {photos[nearest]}" if distances[nearest] < threshold else "different palms"
+print(f"{verdict} (distance {distances[nearest]:.3f}, threshold {threshold:.3f})")

@@ -24,6 +24,7 @@ MAX_THREADS = 64
 # Most callers never ask for a mask, so these graphs load on first use.
 _ON_DEMAND = ("mask", "segmenter")
 _OUTPUTS = [OUTPUT]
+_LARGEST_OUTPUT = 1e4  # root mean square; margins and moves are of the order of 1
 
 
 class Engine(Protocol):
@@ -53,7 +54,14 @@ class OnnxEngine:
         except KeyError:
             # Two threads may both load it; setdefault keeps one.
             session = self._sessions.setdefault(name, self._load(name))
-        return session.run(_OUTPUTS, {INPUT: features})[0]
+        output = session.run(_OUTPUTS, {INPUT: features})[0]
+        # Checksums can be forged, and no check on loading can foresee an overflow.
+        if not np.vdot(output, output) <= _LARGEST_OUTPUT**2 * output.size:
+            raise BundleError(
+                f"the graph {name!r} gives values that no trained model would, so the bundle is "
+                "damaged. Rebuild it."
+            )
+        return output
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sessions do not pickle, so the other process opens its own."""

@@ -105,6 +105,11 @@ def test_enrol_and_verify(run, frames):
     write_image(Path("other.jpg"), drawn(5)[0])
     assert run("enrol_and_verify.py", "photo.jpg", "again.jpg").startswith("same palm")
     assert run("enrol_and_verify.py", "photo.jpg", "other.jpg").startswith("different palms")
+    write_image(Path("third.jpg"), drawn(7)[0])
+    several = run("enrol_and_verify.py", "other.jpg", "photo.jpg", "third.jpg", "again.jpg")
+    assert several.startswith("same palm as photo.jpg")
+    alone = run("enrol_and_verify.py", "photo.jpg", "again.jpg")
+    assert several.split("threshold")[1] != alone.split("threshold")[1]
 
 
 @pytest.mark.parametrize("page", ["api.md", "camera.md"])

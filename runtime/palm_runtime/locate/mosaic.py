@@ -23,7 +23,10 @@ _LINEAR, _REPEAT = cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
 
 
 class Level(NamedTuple):
-    """A grid of cells, `pitch` apart along its rows, whose first cell is centred on `corner`."""
+    """A grid of cells in buffer pixels, with its first cell centred on `corner`.
+
+    `pitch` is the complex step from a cell to the next in its row, so a grid may be turned.
+    """
 
     corner: complex
     pitch: complex
@@ -32,13 +35,16 @@ class Level(NamedTuple):
 
 
 def exact_pitch(pitch: float) -> float:
-    """The nearest pitch at which every platform samples the same pixels."""
+    """The nearest pitch, in pixels, whose samples all fall on OpenCV 4's grid of subpixels."""
     unit = 2 ** level_for(pitch / CELL / FINEST_STEP) * CELL / SUBPIXELS
     return round(pitch / unit) * unit
 
 
 def mosaic(frame: Frame, levels: tuple[Level, ...]) -> np.ndarray:
-    """The levels' channels, one below the other: [CHANNELS, rows, columns]."""
+    """float32 [CHANNELS, rows, columns]: the levels' cells, one level below the other.
+
+    Narrower levels go on to the right, to the widest one's width.
+    """
     rows, columns = sum(level.rows for level in levels), max(level.columns for level in levels)
     grey = np.empty((rows * CELL + 2, columns * CELL + 2), np.uint8)
     top = 0
@@ -80,7 +86,7 @@ def _grey_maps(first: complex, step: complex, shape: Size) -> tuple[np.ndarray, 
 
 @lru_cache(maxsize=32)
 def _colour_maps(levels: tuple[Level, ...], buffer: Size) -> tuple[Size, np.ndarray, np.ndarray]:
-    """A size with a pixel for each of the finest cells, and each cell's fixed-point place in it."""
+    """A size with a pixel for each finest cell, and remap's maps from it to the cells."""
     finest = min(abs(level.pitch) for level in levels)
     size = math.ceil(buffer[0] / finest), math.ceil(buffer[1] / finest)
     across = np.arange(max(level.columns for level in levels))

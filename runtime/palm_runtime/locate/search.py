@@ -1,4 +1,9 @@
-"""Slides linear SVM templates over a picture, large hands first, to list likely windows."""
+"""Slides linear SVM templates over a picture, large hands first, to list likely windows.
+
+A *level* is the picture as a grid of cells, scaled so that one length of hand fills a *window* of
+them. A *search pass* stacks a few levels in one mosaic, and scores all its windows at once.
+A *hit* is a template and a window whose margin is among the pass's best.
+"""
 
 import cmath
 import math
@@ -70,7 +75,7 @@ class SearchSpec:
         return rows - self.window + 1, (columns - self.window) // COLUMN_STEP + 1
 
     def graphs(self, points: int) -> Signatures:
-        """For a shape of that many points."""
+        """The signatures of `search` and `screen`, for a shape of that many points."""
         views = upright_views(self.window, self.rotations)
         features = CHANNELS * views.rows.shape[1] + views.codes.shape[1] + 1
         return {
@@ -80,8 +85,10 @@ class SearchSpec:
 
 
 class Windows(NamedTuple):
-    """For each window: its flat place among a mosaic's margins, that of its first cell, its middle
-    in the buffer, and its hand length.
+    """The n windows of a search pass. Each field is [n].
+
+    `places` index a template's flattened map of margins, and `corners` index a channel's flattened
+    cells at the window's top left. `middles` (complex) and hand `lengths` are in buffer pixels.
     """
 
     places: np.ndarray
@@ -91,7 +98,7 @@ class Windows(NamedTuple):
 
 
 class Hits(NamedTuple):
-    """Pairs of a template and a window of a pass, and float32 [n, d] for the screen."""
+    """n hits: each one's template and window, as indices [n], and the screen's input [n, d]."""
 
     templates: np.ndarray
     windows: np.ndarray
@@ -100,7 +107,10 @@ class Hits(NamedTuple):
 
 @dataclass(frozen=True)
 class SearchPass:
-    """Levels stacked in one mosaic, the most hits from them, and the margin that a start needs."""
+    """`levels` that are searched together, largest hands first.
+
+    At most `most_hits` go to the screen, and a start needs a screen margin over `threshold`.
+    """
 
     spec: SearchSpec
     levels: tuple[Level, ...]
@@ -115,7 +125,7 @@ class SearchPass:
 
     @cached_property
     def windows(self) -> Windows:
-        """Those that lie within one level. Most pictures never need the later passes'."""
+        """Every window that lies within one level. Lazy, since few pictures need every pass."""
         last, width = self.spec.window - 1, max(level.columns for level in self.levels)
         parts, top = [], 0
         for corner, pitch, rows, columns in self.levels:
@@ -128,8 +138,12 @@ class SearchPass:
         return Windows(*map(np.concatenate, zip(*parts, strict=True)))
 
     @cached_property
-    def _reads(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each template, the flat places that it reads from a window's corner; its code."""
+    def _screen_offsets(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where the screen's features lie in the flattened mosaic, and each template's code.
+
+        The offsets, int [templates, values], count from a window's top left cell, and read it
+        turned upright for that template. The codes are those of `UprightViews`.
+        """
         order, rows, columns, codes = upright_views(self.spec.window, self.spec.rotations)
         height = sum(level.rows for level in self.levels)
         width = max(level.columns for level in self.levels)
@@ -137,7 +151,11 @@ class SearchPass:
         return places.reshape(len(places), -1), codes
 
     def hits(self, frame: Frame, engine: Engine, taken: Sequence[Disc] = ()) -> Hits:
-        """The windows that suit a template best, each seen in that template's frame."""
+        """The best hits in `frame`, less the windows whose middles lie in a `taken` disc.
+
+        A hit's features are its window's cells turned upright, its template's code and its margin.
+        Windows are ranked by their best template first, which leaves far fewer pairs to sort.
+        """
         cells, count = mosaic(frame, self.levels), self.most_hits
         scores, places = margins(cells, engine), self.windows.places
         peaks = scores.max(axis=0).take(places)
@@ -147,7 +165,7 @@ class SearchPass:
         scores = scores.take(places.take(windows), axis=1).ravel()
         pairs = _best(scores, count, self.spec.hit_threshold)
         templates, columns = np.divmod(pairs, len(windows))
-        windows, (views, codes) = windows.take(columns), self._reads
+        windows, (views, codes) = windows.take(columns), self._screen_offsets
         read = views.take(templates, axis=0)
         read += self.windows.corners.take(windows)[:, None]
         parts = cells.take(read), codes.take(templates, axis=0), scores.take(pairs)[:, None]
@@ -214,13 +232,16 @@ def _level(spec: SearchSpec, size: Size, length: float, edge: float) -> Level:
 
 
 def margins(cells: np.ndarray, engine: Engine) -> np.ndarray:
-    """[templates, positions] for a mosaic."""
+    """float32 [templates, places]: every template's margins on a mosaic [CHANNELS, h, w]."""
     scores = engine.run("search", cells[None])[0]
     return scores.reshape(len(scores), -1)
 
 
 def _best(scores: np.ndarray, count: int, floor: float) -> np.ndarray:
-    """The places of the `count` highest scores over `floor`. Ties fall alike everywhere."""
+    """Indices of the `count` highest `scores` [n] over `floor`, lowest first.
+
+    The sort is stable, so that every platform breaks ties alike.
+    """
     over = (scores > floor).nonzero()[0]
     if len(over) > 4 * count:  # sorting them all would take longer than the screen
         kept = scores.take(over)
@@ -229,6 +250,12 @@ def _best(scores: np.ndarray, count: int, floor: float) -> np.ndarray:
 
 
 class UprightViews(NamedTuple):
+    """How to read a window so that each template's hand stands upright and unmirrored.
+
+    `order` permutes the channels, and `rows` and `columns` pick the cells. Only quarter turns are
+    exact, so `codes` tells the screen which turn within a quarter it is looking at.
+    """
+
     order: np.ndarray  # [templates, CHANNELS]
     rows: np.ndarray  # [templates, cells]
     columns: np.ndarray
@@ -237,7 +264,7 @@ class UprightViews(NamedTuple):
 
 @lru_cache(maxsize=4)
 def upright_views(window: int, rotations: int) -> UprightViews:
-    """How each template turns a disc of a window's cells upright, to the nearest cell and bin."""
+    """The views of the disc of cells inside a window, to the nearest cell and edge direction."""
     middle, reach = (window - 1) / 2, np.arange(-1, window + 1)
     disc = np.add.outer(1j * (reach - middle), reach - middle).ravel()
     turns = np.arange(rotations)[:, None]
