@@ -5,9 +5,11 @@ import numpy as np
 from palm_compiler.standalone.engine import Engine
 from palm_compiler.standalone.frame import Frame
 from palm_compiler.standalone.locator import Fit
+from palm_compiler.standalone.mask import empty_mask, hand_mask
 from palm_compiler.standalone.quality import PalmJudge, Verdict, empty_problems
 from palm_compiler.standalone.result import PROBLEMS, Palm, advice, flag, flags
 from palm_compiler.standalone.roi import Cut, cut_roi, roi_corners
+from palm_compiler.standalone.segmenter import segment
 from palm_compiler.standalone.tensors import Tensor, choose, constant, op
 from palm_runtime import describer as runtime
 from palm_runtime.palm.roi import JUDGED_SIZE
@@ -89,4 +91,11 @@ class Describer:
         return Cut(corners, cut_roi(frame, corners, size))
 
     def _mask(self, frame: Frame, fit: Fit | None) -> Tensor:
-        return constant([[0]], np.uint8)
+        spec = self.options.spec
+        if not self.mask:
+            return constant([[0]], np.uint8)
+        if fit is not None and spec.mask:
+            return hand_mask(frame, fit.shape, spec.mask, self.engine)
+        if fit is not None and spec.segmenter:
+            return segment(frame, spec.segmenter, self.engine)
+        return empty_mask(frame)

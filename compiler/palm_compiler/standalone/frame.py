@@ -11,7 +11,7 @@ import numpy as np
 
 from palm_compiler.standalone.layouts import MIN_SIDE, Buffer
 from palm_compiler.standalone.points import QUARTER_TURN
-from palm_compiler.standalone.sampling import Picture, pyramid
+from palm_compiler.standalone.sampling import Picture, pyramid, sample
 from palm_compiler.standalone.tensors import Tensor, choose, constant, count_to, join, op, rounded
 from palm_runtime.images.frame import SAMPLED_SIDE
 
@@ -42,6 +42,17 @@ class Frame:
         if self.buffer.turns is None:
             return constant(turns[0])
         return constant(turns).take(self.buffer.turns).reshape(2, 2)
+
+    @cached_property
+    def upright_size(self) -> Tensor:
+        """float32 [2, 1]: the upright picture's width and height."""
+        return self.size if self.buffer.turns is None else abs(self.turn) @ self.size
+
+    def to_buffer(self, points: Tensor) -> Tensor:
+        """Points [2, n] from the upright picture to the buffer."""
+        if self.buffer.turns is None:
+            return points
+        return op.gemm(self.turn, points - abs(self.turn) @ self.centre, self.centre, transA=1)
 
     def to_upright(self, points: Tensor) -> Tensor:
         """Points [2, n] from the buffer to the upright picture."""
@@ -91,6 +102,12 @@ class Frame:
         """float32 [3, h * w]: the buffer squeezed to `size`, float32 [2, 1], as Y, Cr and Cb."""
         size = constant(size, np.float32)
         return self.buffer.colour((grid(size) + 0.5) * (self.size / size) - 0.5)
+
+    def warp(self, points: Tensor, step: Tensor) -> Tensor:
+        """float32 [3, n]: Y, Cr and Cb at `points` [2, n], which lie `step` [1] pixels apart."""
+        picture = self.grey(level_for(step), points, 1)
+        luma = op.round(sample(picture.pixels, picture.place(points)))
+        return join([luma, self.buffer.colour(points)[1:]])
 
     @cached_property
     def _coarsest(self) -> Tensor:

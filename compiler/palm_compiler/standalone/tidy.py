@@ -92,8 +92,9 @@ class _Rewriter:
             node.attribute.append(attribute)
         if ERROR_PREFIX in old.name:
             node.name = old.name[old.name.index(ERROR_PREFIX) :]
-        outputs = self._place(node, len(old.output), scopes)
-        self._names.update(zip(old.output, outputs, strict=True))
+        # MaxPool is slow if asked where each maximum was, and spox always asks.
+        wanted = old.output[:1] if old.op_type == "MaxPool" else old.output
+        self._names.update(zip(wanted, self._place(node, len(wanted), scopes), strict=True))
 
     def _home(self, node: NodeProto, scopes: list[_Scope]) -> int:
         """The scope for a node: outside every loop on whose rounds it does not depend."""
