@@ -18,7 +18,7 @@ def inputs_of(frame: Frame, pixels: Pixels) -> Inputs:
     if pixels == "grey":
         image = frame.grey(0)
     else:
-        image, order = frame._planes.main, frame._planes.order
+        image, order = frame.planes.main, frame.planes.order
         if order[:3] not in ("bgr", "rgb"):
             image, order = cv2.cvtColor(frame.colour(frame.buffer_size), cv2.COLOR_YCrCb2BGR), "bgr"
         if order != pixels:

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from palm_runtime.cli import COMMANDS
-from palm_runtime.cli.options import add_device_options
+from palm_runtime.cli.options import add_device_options, bundle_file
 from palm_runtime.device.bench import bench
 from palm_runtime.device.report import Bench
+from palm_runtime.files import protect_inputs
 
 
 def add_parser(subparsers: Any) -> None:
@@ -20,6 +21,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    protect_inputs([args.out], [bundle_file(args), args.photo])
     report = bench(args.bundle, args.photo, args.calls, args.threads, args.providers)
     if args.out:
         report.save(args.out)

@@ -2,21 +2,22 @@
 
 import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from palm_runtime.bundle.reader import Bundle
-from palm_runtime.cli.batch import Picture, list_pictures
-from palm_runtime.cli.saving import record
+from palm_runtime.cli.batch import Picture
 from palm_runtime.device.golden import run_golden
 from palm_runtime.device.report import Check, PhotoResult, Report, this_platform
 from palm_runtime.engine import OnnxEngine
 from palm_runtime.finder import PalmFinder
 
 
-def check(bundle: Bundle, engine: OnnxEngine, photos: Sequence[Path] = ()) -> Report:
-    """`photos` are files or folders. An unreadable one is an error: the report would have a gap."""
+def check(bundle: Bundle, engine: OnnxEngine, photos: Sequence[Picture] = ()) -> Report:
+    """A report of the bundle's golden cases, and of its results on `photos`.
+
+    An unreadable photo is an error, since two machines' reports could then not be compared.
+    """
     golden = tuple(run_golden(bundle, engine))
     finder = PalmFinder.from_engine(bundle.spec, engine)
 
@@ -24,12 +25,12 @@ def check(bundle: Bundle, engine: OnnxEngine, photos: Sequence[Path] = ()) -> Re
         if picture.error:
             raise picture.error
         palm = finder.find(picture.path, mask=bundle.spec.gives_masks)
-        valleys = record(palm)["valleys"]
+        valleys = palm.to_dict()["valleys"]
         digest = hashlib.sha256(picture.path.read_bytes()).hexdigest()
         edges = None if palm.mask is None else mask_edges(palm.mask)
         return PhotoResult(picture.name.as_posix(), digest, palm.score, palm.side, valleys, edges)
 
-    results = tuple(map(result_of, list_pictures(photos)))
+    results = tuple(map(result_of, photos))
     return Report(bundle.digest, this_platform(engine), check=Check(golden, results))
 
 

@@ -1,15 +1,15 @@
 """`palm-run find`: photos or folders in, a line a photo out."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from palm_runtime.cli import COMMANDS
-from palm_runtime.cli.batch import Picture
 from palm_runtime.cli.options import add_finder_options, make_finder
-from palm_runtime.cli.photos import add_photo_options, print_each
-from palm_runtime.cli.saving import record, save
+from palm_runtime.cli.photos import Outcome, add_photo_options, run_on_photos
 from palm_runtime.images.reading import as_frame
-from palm_runtime.result import Palm, advice, summary
+from palm_runtime.palm.draw import overlay
+from palm_runtime.result import advice, summary
 
 
 def add_parser(subparsers: Any) -> None:
@@ -21,17 +21,13 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    finder = make_finder(args)
+    finder, saves = make_finder(args), args.out is not None
 
-    def find(picture: Picture) -> Palm:
-        frame = as_frame(picture.path)
-        palm = finder.find(frame, mask=args.mask and args.out is not None)
-        if args.out:
-            save(frame, palm, args.out / picture.name)
-        return palm
+    def find(path: Path) -> Outcome:
+        frame = as_frame(path, args.mirrored)
+        palm = finder.find(frame, mask=args.mask and saves)
+        line = summary(palm) + (f". {advice(palm)}" if palm.problems else "")
+        drawn = overlay(frame, palm) if saves else None
+        return Outcome(line, palm.to_dict(), {"overlay": drawn, "roi": palm.roi, "mask": palm.mask})
 
-    return print_each(args, find, record, _line)
-
-
-def _line(palm: Palm) -> str:
-    return summary(palm) + (f". {advice(palm)}" if palm.problems else "")
+    return run_on_photos(args, find, ("overlay", "roi", "mask"))

@@ -7,12 +7,10 @@ from typing import Any
 import cv2
 
 from palm_runtime.cli import COMMANDS
-from palm_runtime.cli.batch import Picture
 from palm_runtime.cli.options import add_bundle_option
-from palm_runtime.cli.photos import add_photo_options, print_each
+from palm_runtime.cli.photos import Outcome, add_photo_options, run_on_photos
 from palm_runtime.errors import BundleError
 from palm_runtime.finder import PalmFinder
-from palm_runtime.images.reading import write_image
 
 
 def add_parser(subparsers: Any) -> None:
@@ -27,12 +25,9 @@ def run(args: argparse.Namespace) -> int:
     if finder.spec.segmenter is None:
         raise BundleError(f"{args.bundle}: has no segmenter; add [segmenter] to its recipe")
 
-    def segment(picture: Picture) -> float:
-        mask = finder.segment(picture.path)
-        if args.out:
-            write_image(Path(f"{args.out / picture.name}.segment.png"), mask)
-        return cv2.countNonZero(mask) / mask.size
+    def segment(path: Path) -> Outcome:
+        mask = finder.segment(path)
+        share = cv2.countNonZero(mask) / mask.size
+        return Outcome(f"{share:.1%} looks like a hand", {"share": share}, {"segment": mask})
 
-    return print_each(
-        args, segment, lambda share: {"share": share}, "{:.1%} looks like a hand".format
-    )
+    return run_on_photos(args, segment, ("segment",))

@@ -1,43 +1,39 @@
-"""Runs a capture over a video or a camera."""
+"""Runs a capture over the frames of a video or a camera."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from palm_runtime.cli.video import Video, recording
-from palm_runtime.errors import OptionError
 from palm_runtime.images.frame import Frame
 from palm_runtime.palm.draw import overlay
 from palm_runtime.result import Palm
-from palm_runtime.stream.capture import Capture
+from palm_runtime.stream.capture import Capture, CaptureState
 
 
 def watch(
     capture: Capture,
-    source: str,
-    show: Callable[[float, str], None],
+    video: Video,
+    on_hint: Callable[[float, str], None],
+    on_capture: Callable[[float, Palm], bool],
     annotated: Path | None = None,
     mirrored: bool = False,
-) -> Palm | None:
-    """The best capture of a whole file, or a camera's first. Ctrl-C ends either early.
+) -> None:
+    """Feed `capture` until the video ends, `on_capture` returns False, or Ctrl-C is pressed.
 
-    `show(seconds, hint)` is called whenever the hint changes.
+    `on_hint` is called whenever the hint changes, and `on_capture` once for each hand captured.
+    Both first get the seconds from the start. `annotated` is a video file to write.
     """
-    if annotated and annotated.resolve() == Path(source).resolve():
-        raise OptionError(f"{annotated}: this is the source itself; choose another name")
-    with ExitStack() as stack:
-        video = stack.enter_context(closing(Video(source)))
-        append = stack.enter_context(recording(annotated, video.rate)) if annotated else None
-        stack.enter_context(suppress(KeyboardInterrupt))
+    writing = recording(annotated, video.rate) if annotated else nullcontext()
+    with writing as append, suppress(KeyboardInterrupt):
         hint = None
         for index, picture in enumerate(video):
-            frame = Frame(picture, mirrored=mirrored)
-            captured = capture.update(frame)
+            frame = Frame(picture, rotation=video.rotation, mirrored=mirrored)
+            palm, seconds = capture.update(frame), index / video.rate
             if capture.hint != hint:
                 hint = capture.hint
-                show(index / video.rate, hint)
+                on_hint(seconds, hint)
             if append:
                 append(overlay(frame, capture.latest, hint))
-            if captured and video.is_camera:
+            if palm and capture.state == CaptureState.CAPTURED and not on_capture(seconds, palm):
                 break
-    return capture.best

@@ -76,7 +76,7 @@ class Frame:
             raise FrameError(f"expected a rotation of 0, 90, 180 or 270, not {rotation!r:.40}")
         self.rotation, self.mirrored = int(rotation) % 360, flag(mirrored, "mirrored")
         self.buffer_size: Size = planes.main.shape[1], planes.main.shape[0]
-        self._planes = planes
+        self.planes = planes
         self._sampled_level = ((max(self.buffer_size) - 1) // SAMPLED_SIDE).bit_length()
         self._lumas: dict[int, np.ndarray] = {}  # in the buffer's range
         self._greys: dict[int, np.ndarray] = {}
@@ -114,11 +114,11 @@ class Frame:
         """
         grey = self._greys.get(level)
         if grey is None:
-            grey = self._greys[level] = self._planes.full_range(self._luma(level))
+            grey = self._greys[level] = self.planes.full_range(self._luma(level))
         return grey
 
     def _luma(self, level: int) -> np.ndarray:
-        luma, planes = self._lumas.get(level), self._planes
+        luma, planes = self._lumas.get(level), self.planes
         if luma is None:
             if level == 0:
                 luma = planes.luma(planes.main)
@@ -136,12 +136,12 @@ class Frame:
         buffer's pixels for speed, which would alias in an ROI.
         """
         if level in self._lumas and (level <= 1 or self._sampled_level <= 1):
-            return self._planes.full_range(self._lumas[level][top:bottom, left:right])
-        box = self._planes.main[top << level : bottom << level, left << level : right << level]
-        luma = self._planes.luma(box)
+            return self.planes.full_range(self._lumas[level][top:bottom, left:right])
+        box = self.planes.main[top << level : bottom << level, left << level : right << level]
+        luma = self.planes.luma(box)
         for _ in range(level):
             luma = shrink(luma, 1)
-        return self._planes.full_range(luma)
+        return self.planes.full_range(luma)
 
     def window(self, points: Sequence[complex], margin: float) -> tuple["Frame", complex]:
         """A grey Frame of the box `margin` pixels around `points`, and its origin in the buffer.
@@ -151,21 +151,21 @@ class Frame:
         xs, ys = [point.real for point in points], [point.imag for point in points]
         left, right = _span(min(xs) - margin, max(xs) + margin, self.buffer_size[0])
         top, bottom = _span(min(ys) - margin, max(ys) + margin, self.buffer_size[1])
-        main, order, _, video_range = self._planes
+        main, order, _, video_range = self.planes
         view = Frame.__new__(Frame)
         view._start(Planes(main[top:bottom, left:right], order, None, video_range), 0, False)
         return view, complex(left, top)
 
     def colour(self, size: Size) -> np.ndarray:
         """uint8 YCrCb [height, width, 3]: the whole buffer resized to `size`, without smoothing."""
-        return self._planes.colour(
+        return self.planes.colour(
             lambda main: cv2.resize(main, size, interpolation=cv2.INTER_LINEAR),
             lambda chroma: pick(chroma, size),
         )
 
     def thumbnail(self, size: Size) -> np.ndarray:
         """uint8 [height, width]: the luma of `colour(size)`, to within rounding, and quicker."""
-        planes = self._planes
+        planes = self.planes
         small = cv2.resize(planes.main, size, interpolation=cv2.INTER_LINEAR)
         return planes.full_range(planes.luma(small))
 
@@ -187,7 +187,7 @@ class Frame:
             factors = np.divide(plane.shape[1::-1], self.buffer_size)
             return _warp(plane, scaled(matrix, factors[:, None]), size)
 
-        return self._planes.colour(warp_plane, warp_plane)
+        return self.planes.colour(warp_plane, warp_plane)
 
 
 def _span(low: float, high: float, length: int) -> tuple[int, int]:

@@ -1,12 +1,13 @@
 """A Frame that decodes a large JPEG only as finely as the pipeline's steps ask."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from palm_runtime.images.decoding import EncodedPicture
 from palm_runtime.images.frame import Frame, scaled, warp_level
-from palm_runtime.images.planes import Size
+from palm_runtime.images.planes import Planes, Size
 
 # A JPEG is first decoded to at least this long side, which holds a close-up's ROI.
 DECODED_SIDE = 900
@@ -30,6 +31,11 @@ class LargeJpeg(Frame):
         # Decoded frames by level: one set for luma, which is quicker to decode, and one for colour.
         self._decoded = {grey: {level: self._first} for grey in (True, False)}
         self.buffer_size, self.rotation, self.mirrored = picture.size, 0, False
+
+    @cached_property
+    def planes(self) -> Planes:  # type: ignore[override]
+        """All the pixels, at the cost of decoding them. The pipeline never asks for this."""
+        return self._holding(0, grey=False)[0].planes
 
     def _decode(self, level: int, grey: bool) -> Frame:
         pixels = self._picture.decode(level, grey)

@@ -35,16 +35,9 @@ def test_one_photo_gives_the_library_s_result(finder, image, tmp_path, capsys):
     status, lines, _ = run(capsys, photo, "--out", out, "--mask", "--json")
     palm, line = finder.find(image, mask=True), json.loads(lines)
     assert status == 0
-    np.testing.assert_allclose(line.pop("valleys"), palm.valleys, atol=1e-3)
-    np.testing.assert_allclose(line.pop("roi_corners"), palm.roi_corners, atol=1e-3)
-    assert line.pop("score") == pytest.approx(palm.score, abs=1e-3)
-    assert line == {
-        "path": str(photo),
-        "found": True,
-        "usable": True,
-        "problems": [],
-        "side": "left",
-    }
+    assert sorted(line.pop("files").values()) == [str(out / name) for name in names(out)]
+    assert line == {"path": str(photo), **palm.to_dict()}
+    assert (line["usable"], line["side"]) == (True, "left")
     mask, drawn, roi = (read_image(out / name) for name in names(out))
     np.testing.assert_array_equal(roi[..., 0], palm.roi)
     np.testing.assert_array_equal(mask[..., 0], palm.mask)

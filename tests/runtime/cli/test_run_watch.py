@@ -1,3 +1,4 @@
+import json
 from contextlib import closing
 
 import cv2
@@ -85,7 +86,7 @@ def test_ctrl_c_keeps_the_video_so_far(frames, monkeypatch, tmp_path, capsys):
         (["some://address"], 1, "no such file"),
         (["text.mp4", "--video", "v.mp4"], 1, "text.mp4: this video gives no frames"),
         (["text.mp4", "--video", "v.gif"], 2, ".mp4 or .avi"),
-        (["text.mp4", "--video", "./text.mp4"], 2, "the source itself"),
+        (["text.mp4", "--video", "./text.mp4"], 2, "would replace the input"),
     ],
 )
 def test_bad_input_is_named(arguments, status, message, tmp_path, monkeypatch, capsys):
@@ -94,3 +95,32 @@ def test_bad_input_is_named(arguments, status, message, tmp_path, monkeypatch, c
     assert main(["watch", *arguments]) == status
     assert message in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["text.mp4"]
+
+
+def test_each_person_gives_one_event_and_one_new_file(tmp_path, capsys):
+    frames = []
+    for seed, side in ((8, "left"), (3, "right")):
+        image, hand = draw_hand(seed, length=340, angle=10, centre=320 + 240j, side=side)
+        frames += [picture for picture, _ in clip(image, hand, 16, speed=0, noise=1)]
+    source = write(tmp_path / "queue.avi", frames)
+
+    def events(*options):
+        status = main(["watch", source, "--each", "--json", "--out", str(tmp_path), *options])
+        found = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+        assert status == (not found)
+        return found
+
+    first, second = events()
+    assert (first["side"], second["side"]) == ("left", "right")
+    (right,) = events("--side", "right", "--steady-frames", "3")
+    assert right["side"] == "right" and 1.6 < right["seconds"] < second["seconds"]
+    files = [event["files"]["roi"] for event in (first, second, right)]
+    assert files == [str(tmp_path / f"queue.avi.{number}.roi.png") for number in (1, 2, 3)]
+    assert events("--steady-frames", "50") == []
+
+
+def test_another_video_s_capture_is_not_replaced(frames, tmp_path, capsys):
+    alice, bob = write(tmp_path / "a/1.avi", frames), write(tmp_path / "b/1.avi", frames[1:])
+    assert main(["watch", alice, "--out", str(tmp_path)]) == 0
+    assert main(["watch", bob, "--out", str(tmp_path)]) == 1
+    assert "add --overwrite" in capsys.readouterr().err

@@ -255,6 +255,7 @@ def test_a_big_jpeg_gives_colour_at_full_detail():
     data, matrix = jpeg(picture, subsampling=0), np.array([[1.0, 0, 1010], [0, 1, 1010]])
     lazy, plain = (as_frame(each).warp(matrix, (64, 64), True) for each in (data, picture))
     assert plain[..., 1].std() > 10 and difference(lazy, plain) < 2
+    assert difference(as_frame(data).planes.main[::9], picture[::9]) < 2
 
 
 def test_mirrored_does_not_alter_the_caller_s_frame():
