@@ -1,7 +1,6 @@
 """Arguments and output that several commands share."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from palm_runtime.cli import printable
@@ -25,10 +24,9 @@ def add_data(parser: argparse.ArgumentParser) -> None:
 
 
 def add_target(parser: argparse.ArgumentParser, default: str | None) -> None:
-    """With no default, the command takes the bundle's own."""
-    from palm_compiler.graphs.target import (
-        profiles,  # onnx is slow to import, and label has no need
-    )
+    """Add --target. If `default` is None, the command uses the target of its bundle."""
+    # Imported here, since it brings in onnx, which is slow and which `label` does not need.
+    from palm_compiler.graphs.target import profiles
 
     choices = f"{', '.join(profiles())}, or a TOML file"
     about = f"{choices} (default: {default or 'the one it was built for'})"
@@ -36,11 +34,10 @@ def add_target(parser: argparse.ArgumentParser, default: str | None) -> None:
 
 
 def bundle_path(argument: str) -> str | None:
-    """None for the built-in bundle, as the runtime takes it."""
+    """The bundle argument as `read_bundle` takes it: a path, or None for the built-in bundle."""
     return None if argument == "default" else argument
 
 
 def say(text: str) -> None:
-    """Print text that may quote a user's files."""
-    text, encoding = "\n".join(map(printable, text.split("\n"))), sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    """Print text that may quote a user's files, with control characters spelled out."""
+    print("\n".join(map(printable, text.split("\n"))), flush=True)

@@ -33,6 +33,7 @@ PLUGINS = {
     "HEIF": None,
 }
 _MAX_HEADER_READS = 200_000
+_GREY_AND_ALPHA = "LA;16B"  # has no other byte order; read as RGBA, its low byte is the green
 _OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 
 
@@ -102,7 +103,9 @@ class EncodedPicture:
             return high
         with self._open(_StrictFile(self._data)) as image:
             image.tile = [_other_byte(tile) for tile in tiles]
-            return eight_bits(high.astype(np.uint16) << 8 | stored_pixels(image))
+            low = stored_pixels(image)
+        low = low[..., 1:2] if _raw_mode(tiles[0]) == _GREY_AND_ALPHA else low
+        return eight_bits(high.astype(np.uint16) << 8 | low)
 
 
 def check_size(size: Size, name: str) -> None:
@@ -201,6 +204,6 @@ def _has_two_bytes(tiles: list[Any]) -> bool:
 def _other_byte(tile: Any) -> Any:
     """Pillow's instruction for decoding a part of a file, with the byte order reversed."""
     mode = _raw_mode(tile)
-    mode = mode[:-1] + _OTHER_BYTE[mode[-1]]
+    mode = "RGBA" if mode == _GREY_AND_ALPHA else mode[:-1] + _OTHER_BYTE[mode[-1]]
     arguments = (mode, *tile[3][1:]) if isinstance(tile[3], tuple) else mode
     return tile._replace(args=arguments) if hasattr(tile, "args") else (*tile[:3], arguments)

@@ -50,7 +50,10 @@ def buffer_planes(
 def android_planes(
     planes: tuple[Any, Any, Any], size: Any, strides: tuple[Any, Any, Any], full_range: bool
 ) -> Planes:
-    """YUV_420_888. `strides` are the luma rows', the chroma rows' and the chroma pixels'."""
+    """The planes of Android's YUV_420_888, from its Y, U and V buffers.
+
+    `strides` are the bytes between luma rows, between chroma rows, and between chroma pixels.
+    """
     y, u, v = (_array(plane, f"{name} plane") for plane, name in zip(planes, "YUV", strict=True))
     if size is None and y.ndim != 2:
         raise FrameError("flat planes need size=(width, height)")

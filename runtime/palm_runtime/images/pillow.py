@@ -9,7 +9,8 @@ import numpy as np
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_ORIENTATION = 0x0112
+_ORIENTATION, _BITS, _PHOTOMETRIC, _PLANAR = 274, 258, 262, 284  # tags of EXIF and TIFF
+_WHITE_IS_ZERO = 0
 # For each EXIF orientation: whether to swap the axes, and then cv2.flip's code.
 _UNDO = {2: (0, 1), 3: (0, -1), 4: (0, 0), 5: (1, None), 6: (1, 1), 7: (1, -1), 8: (1, 0)}
 _STRIP_PIXELS = 1 << 16
@@ -34,11 +35,15 @@ def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
 
 def stored_pixels(image: "Image") -> np.ndarray:
     """uint8 BGR [height, width, 3] or grey [height, width], without alpha and not yet upright."""
+    tags = getattr(image, "tag_v2", {})  # a TIFF's, for two kinds that Pillow misreads
+    if tags.get(_PLANAR) == 2 and len(image.getbands()) > 1 and 16 in tags.get(_BITS, ()):
+        raise ValueError("16-bit colour stored plane by plane")
     image.load()
     if image.mode == "F":
         raise ValueError("floating point pixels have no fixed range")
     if image.mode.startswith("I"):
-        return eight_bits(np.asarray(image))
+        values = eight_bits(np.asarray(image))
+        return 255 - values if tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO else values
     width, height = image.size
     grey = image.mode in ("1", "L", "LA")
     pixels = np.empty((height, width) if grey else (height, width, 3), np.uint8)

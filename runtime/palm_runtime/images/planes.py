@@ -22,7 +22,11 @@ _TO_GREY = {
 
 
 class Planes(NamedTuple):
-    """`main` is [h, w] luma or [h, w, channels] in `order`; `chroma` is a YUV buffer's (V, U)."""
+    """A buffer's pixels, as uint8 views.
+
+    `main` is [h, w] luma if `order` is "grey", and else [h, w, channels] in that order, such as
+    "bgr". `chroma` is a YUV buffer's (V, U) planes. `video_range` says that luma runs 16 to 235.
+    """
 
     main: np.ndarray
     order: str = "grey"
@@ -30,7 +34,7 @@ class Planes(NamedTuple):
     video_range: bool = False
 
     def luma(self, pixels: np.ndarray) -> np.ndarray:
-        """Some of `main`'s pixels as luma, still in the buffer's range."""
+        """The luma [h, w] of `pixels`, a crop or resized copy of `main`, in the buffer's range."""
         if self.order == "yuyv":
             return cv2.extractChannel(pixels, 0)
         return pixels if self.order == "grey" else cv2.cvtColor(pixels, _TO_GREY[self.order])
@@ -42,7 +46,10 @@ class Planes(NamedTuple):
         return cv2.addWeighted(luma, _LUMA_GAIN, luma, 0, -_LUMA_FLOOR * _LUMA_GAIN)
 
     def colour(self, resample: Resample, resample_chroma: Resample) -> np.ndarray:
-        """Full-range YCrCb of the pixels that the functions take from `main` and `chroma`."""
+        """uint8 full-range YCrCb [h, w, 3] of a resized or warped copy of the picture.
+
+        `resample` makes that copy of `main`, and `resample_chroma` of each chroma plane.
+        """
         pixels = resample(self.main)
         if self.order[:3] in ("bgr", "rgb"):
             code = cv2.COLOR_BGR2YCrCb if self.order[0] == "b" else cv2.COLOR_RGB2YCrCb
@@ -58,9 +65,10 @@ class Planes(NamedTuple):
 
 
 def shrink(pixels: np.ndarray, level: int) -> np.ndarray:
-    """1/2**level of the size, less the odd edge: each pixel is the mean of its block's middle 2x2.
+    """The picture at 1/2**level of its size, without the rows and columns left over.
 
-    One level is thus an exact area mean, and the same on every platform.
+    Each pixel is the mean of the middle 2x2 of its block. Level 1 is thus an exact area mean, and
+    the same on every platform.
     """
     height, width = pixels.shape[:2]
     size = max(width >> level, 1), max(height >> level, 1)
@@ -69,10 +77,11 @@ def shrink(pixels: np.ndarray, level: int) -> np.ndarray:
 
 
 def pick(plane: np.ndarray, size: Size) -> np.ndarray:
-    """The nearest pixels to a grid of `size`. OpenCV would first copy an interleaved plane."""
+    """`plane` resized to `size` by nearest neighbour. OpenCV would copy an interleaved plane."""
     return plane[_middles(plane.shape[0], size[1])].take(_middles(plane.shape[1], size[0]), axis=1)
 
 
 @lru_cache(maxsize=32)
 def _middles(length: int, count: int) -> np.ndarray:
+    """The index at the middle of each of `count` equal parts of `length`."""
     return np.arange(length, 2 * length * count, 2 * length) // (2 * count)

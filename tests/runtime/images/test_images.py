@@ -200,13 +200,33 @@ def test_a_dark_picture_widened_to_16_bits_stays_dark(factor):
     assert difference(read_image(encoded(".png", dark.astype(np.uint16) * factor)), dark) == 0
 
 
-def test_bigtiff():
-    grey = PICTURE[..., 0]
-    tags = {256: 90, 257: 70, 258: 8, 259: 1, 262: 1, 273: 16, 278: 70, 279: grey.size}
+def bigtiff(pixels, changes=()):
+    bits, length = 8 * pixels.itemsize, pixels.nbytes
+    tags = {256: 90, 257: 70, 258: bits, 259: 1, 262: 1, 273: 16, 278: 70, 279: length}
+    tags = dict(sorted({**tags, **dict(changes)}.items()))
     entries = b"".join(struct.pack("<HHQQ", tag, 4, 1, value) for tag, value in tags.items())
-    data = struct.pack("<2sHHHQ", b"II", 43, 8, 0, 16 + grey.size) + grey.tobytes()
-    data += struct.pack("<Q", len(tags)) + entries + bytes(8)
-    np.testing.assert_array_equal(read_image(data)[..., 0], grey)
+    data = struct.pack("<2sHHHQ", b"II", 43, 8, 0, 16 + length) + pixels.tobytes()
+    return data + struct.pack("<Q", len(tags)) + entries + bytes(8)
+
+
+def test_bigtiff_and_tiffs_that_pillow_would_misread():
+    grey = PICTURE[..., 0]
+    for data in (bigtiff(grey), bigtiff((255 - grey).astype("<u2") * 257, {262: 0})):
+        np.testing.assert_array_equal(read_image(data)[..., 0], grey)
+    with pytest.raises(ImageError, match="plane by plane"):
+        read_image(bigtiff(PICTURE.astype("<u2"), {262: 2, 277: 3, 284: 2}))
+
+
+def test_twelve_bits_of_grey_with_alpha():
+    grey = PICTURE[..., 0]
+    rows = np.dstack((grey.astype(int) * 16 + 3, grey * 0 + 255)).astype(">u2")
+    chunks = (
+        b"IHDR" + struct.pack(">IIBB3x", 90, 70, 16, 4),
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows)),
+        b"IEND",
+    )
+    body = b"".join((len(c) - 4).to_bytes(4) + c + zlib.crc32(c).to_bytes(4) for c in chunks)
+    np.testing.assert_array_equal(read_image(b"\x89PNG\r\n\x1a\n" + body)[..., 0], grey)
 
 
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "RGBX", "P", "CMYK", "YCbCr", "L", "LA", "I"])
