@@ -25,7 +25,7 @@ def check(bundle: Bundle, engine: OnnxEngine, photos: Sequence[Picture] = ()) ->
         if picture.error:
             raise picture.error
         palm = finder.find(picture.path, mask=bundle.spec.gives_masks)
-        valleys = palm.to_dict()["valleys"]
+        valleys = None if palm.valleys is None else palm.valleys.astype(float).round(3).tolist()
         digest = hashlib.sha256(picture.path.read_bytes()).hexdigest()
         edges = None if palm.mask is None else mask_edges(palm.mask)
         return PhotoResult(picture.name.as_posix(), digest, palm.score, palm.side, valleys, edges)
