@@ -36,6 +36,7 @@ class Anatomy:
 
 
 def random_anatomy(rng: np.random.Generator) -> Anatomy:
+    """A right palm with its own bone lengths, spread of fingers, breadth and creases."""
     spread = np.clip(rng.uniform(0.1, 0.9) + rng.normal(0, 0.2, (5, 1)), 0, 1)
     directions = -1j * np.exp(1j * np.radians(_NARROW + spread * (_WIDE - _NARROW)))
     bones = _BONES * directions * rng.uniform(0.94, 1.06) * rng.uniform(0.96, 1.04, (5, 1))
@@ -117,6 +118,7 @@ def _valleys(outline: np.ndarray, joints: np.ndarray) -> np.ndarray:
 def _creases(
     joints: np.ndarray, across: np.ndarray, rng: np.random.Generator
 ) -> list[tuple[np.ndarray, float]]:
+    """The palm's main lines, the joints' folds and minor lines: complex curves, with depths."""
     lines = [
         ([-0.25 - 0.3j, -0.12 - 0.33j, 0.01 - 0.385j, 0.09 - 0.48j], 0.9),  # heart
         ([0.215 - 0.405j, 0.09 - 0.365j, -0.04 - 0.29j, -0.15 - 0.2j], 0.85),  # head
@@ -145,4 +147,5 @@ def _creases(
 
 
 def _scatter(rng: np.random.Generator, count: int, sigma: float) -> np.ndarray:
+    """Complex [count]: normal offsets in x and y."""
     return rng.normal(0, sigma, 2 * count).view(complex)

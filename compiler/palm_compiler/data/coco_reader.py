@@ -155,11 +155,14 @@ def _points(entry: Entry, orders: dict[str, Order]) -> dict[int, complex]:
             raise DataError("unnamed keypoints must be 4 or 25; name them in their category")
     if len(values) % 3 or len(values) < 3 * (max(order, default=0) + 1):
         raise DataError("keypoints must hold x, y and v for each name in the category")
-    return {
-        index: complex(float(values[3 * at]), float(values[3 * at + 1]))
-        for at, index in order.items()
-        if float(values[3 * at + 2]) > 0
-    }
+    try:
+        return {
+            index: complex(float(values[3 * at]), float(values[3 * at + 1]))
+            for at, index in order.items()
+            if float(values[3 * at + 2]) > 0
+        }
+    except (TypeError, ValueError):
+        raise DataError("a keypoint is not a number; write an unknown one as 0, 0, 0") from None
 
 
 def _extent(points: dict[int, complex]) -> float:

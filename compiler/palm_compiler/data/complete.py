@@ -75,6 +75,7 @@ def _fitted(locator: Locator, frame: Frame, known: np.ndarray) -> np.ndarray:
 
 
 def _mask(finder: PalmFinder, frame: Frame, shape: np.ndarray) -> np.ndarray:
+    """The guided mask, uint8 [height, width], around a complex shape that may have NaNs."""
     assert finder.spec.mask
     if np.isnan(shape).any():  # a valley that no gap shows
         known = np.isfinite(shape)

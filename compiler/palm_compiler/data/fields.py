@@ -30,7 +30,7 @@ _HAND_LABEL = re.compile(r"(hand|palm)s?(mask|outline|polygon|contour)?|masks?")
 
 def plain(name: str) -> str:
     """A name without case, spaces or punctuation: "Valley A" is "valleya"."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 POINT_INDEX = {plain(name): index for index, name in enumerate(POINTS)} | {
@@ -64,13 +64,10 @@ def make_photo(
     fields, such as "person" and those of CHOICES. Other keys are ignored.
     """
     given = {plain(key): str(value).strip() for key, value in extras.items() if value is not None}
-    chosen: dict[str, Any] = {key: given[key].lower() for key in CHOICES if given.get(key)}
+    chosen: dict[str, Any] = {key: _choice(key, given[key]) for key in CHOICES if given.get(key)}
     for tick, (key, value) in _TICKS.items():
         if given.get(tick, "").lower() in ("true", "1", "yes"):
             chosen[key] = value
-    for key, value in chosen.items():
-        if value not in CHOICES[key]:
-            raise DataError(f"{key} {value!r:.40} is unknown; {suggest(value, CHOICES[key])}")
     scene = chosen.pop("scene", "open_hand" if points else "empty")
     hand = None
     if points:
@@ -86,3 +83,11 @@ def make_photo(
     # Names that look alike must be alike, or one person would be on both sides of the split.
     person = " ".join(unicodedata.normalize("NFKC", person).split())
     return Photo(path, size, hand, given.get("source", ""), person or None, scene)
+
+
+def _choice(key: str, text: str) -> str:
+    """The one of CHOICES[key] that `text` spells, in any case or punctuation."""
+    for choice in CHOICES[key]:
+        if plain(choice) == plain(text):
+            return choice
+    raise DataError(f"{key} {text!r:.40} is unknown; {suggest(text.lower(), CHOICES[key])}")

@@ -17,11 +17,13 @@ def fingerprint(photos: Sequence[Photo]) -> str:
 
 
 def content_digest(photo: Photo) -> bytes:
+    """The SHA-256 of the picture's file."""
     with photo.path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
 
 def label_digest(photo: Photo) -> bytes:
+    """A SHA-256 of the photo's person, points, mask and fields."""
     labels: list[object] = [photo.group]
     if hand := photo.hand:
         points = np.nan_to_num(np.rint(100 * hand.points.astype(complex).view(float)), nan=1e9)

@@ -23,7 +23,7 @@ from palm_runtime.schema import suggest
 
 _VERSION = "6.3.1"  # of the LabelMe whose reader these files follow
 # X-AnyLabeling puts one of these round each group of points.
-_BOXES = ("rectangle", "rotation", "oriented_rectangle")
+_BOXES = ("rectangle", "rotation", "orientedrectangle")
 
 
 def is_labelme(document: Any) -> bool:
@@ -38,7 +38,7 @@ def read_labelme(document: dict[str, Any], folders: PictureFolders, into: Labels
     points: dict[int, complex] = {}
     parts, stray_points, stray_areas, boxed = [], [], [], False
     for shape in document["shapes"]:
-        label, kind = shape["label"], shape.get("shape_type") or "polygon"
+        label, kind = shape["label"], plain(shape.get("shape_type") or "polygon")
         if (index := POINT_INDEX.get(plain(label))) is not None:
             if kind != "point":
                 raise DataError(f"{POINTS[index]} is a {kind:.20}; mark it with Create Point")

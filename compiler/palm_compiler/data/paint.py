@@ -50,7 +50,7 @@ def paint_clutter(size: tuple[int, int], rng: np.random.Generator) -> np.ndarray
 
 
 def _light(anatomy: Anatomy, rng: np.random.Generator) -> np.ndarray:
-    """Brightness, about 1 on the flat of the palm, of the outline inflated to a relief."""
+    """Shading, float32 [height, width] and about 1 on the palm, of the hand as a lit relief."""
     size = _canvas(_RELIEF_SCALE)
     inside = (_coverage(anatomy.outline, _RELIEF_SCALE) > 40).astype(np.uint8)
     depth = cv2.distanceTransform(inside, cv2.DIST_L2, 5) / _RELIEF_SCALE
@@ -104,6 +104,7 @@ def _fixed(curve: np.ndarray, scale: int) -> np.ndarray:
 
 
 def _noise(rng: np.random.Generator, size: tuple[int, int], cells: int) -> np.ndarray:
+    """Smooth noise of about unit size, float32 [height, width], with `cells` bumps a side."""
     grid = rng.standard_normal((cells, cells), np.float32)
     return cv2.resize(grid, size, interpolation=cv2.INTER_CUBIC)
 

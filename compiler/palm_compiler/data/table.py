@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from itertools import islice
 from pathlib import Path, PureWindowsPath
@@ -113,6 +114,7 @@ def _header(file: Path, text: str) -> tuple[str, int, list[str]]:
 
 
 def _points(row: Row, decimal_marks: set[str]) -> dict[int, complex]:
+    """The row's points as x + iy, by index in POINTS."""
     points = {}
     for index, name in enumerate(POINTS):
         x, y = (_number(row.get(f"{name}_{axis}", ""), decimal_marks) for axis in "xy")
@@ -124,11 +126,16 @@ def _points(row: Row, decimal_marks: set[str]) -> dict[int, complex]:
 
 
 def _decimal_mark(cell: str) -> str:
+    """The cell's last full stop or comma, or "" if it has none."""
     return "".join(re.findall("[.,]", cell)[-1:])
 
 
 def _number(cell: str, decimal_marks: set[str]) -> float | None:
-    """`decimal_marks` are those of the file's unambiguous cells, which decide the others."""
+    """A cell's number, or None if it is blank.
+
+    `decimal_marks` are those of the file's unambiguous cells. They decide what 1,234 means.
+    """
+    cell = unicodedata.normalize("NFKC", cell)  # East Asian keyboards type wide digits
     if cell.lower() in _BLANK:
         return None
     mark = _decimal_mark(cell)
@@ -148,6 +155,7 @@ def _number(cell: str, decimal_marks: set[str]) -> float | None:
 
 
 def _mask_file(row: Row, masks: PictureFolders, unique_stem: bool) -> Path | None:
+    """The mask that the row names, or else masks/PHOTO.png if that exists."""
     if row.get("mask"):
         return masks.require(row["mask"])
     name = PureWindowsPath(row["file"])

@@ -1,4 +1,4 @@
-"""Compares two finders on the views that both located, since their mean errors cover others."""
+"""Compares two finders view by view: mean errors over different photos would mislead."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -25,6 +25,7 @@ class Comparison:
 
 
 def compare(first: Sequence[Record], second: Sequence[Record]) -> Comparison:
+    """`first` and `second` hold the same views in the same order."""
     changes = defaultdict(list)
     for one, other in zip(first, second, strict=True):
         if one.located and other.located:
