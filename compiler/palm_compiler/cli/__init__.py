@@ -31,7 +31,9 @@ EXTRA = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 1 a check failed or some input was unreadable, 2 wrong usage."""
-    if missing := [module for module in EXTRA if find_spec(module) is None]:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    missing = [module for module in EXTRA if find_spec(module) is None]
+    if missing and argv != ["--version"]:
         print(
             f"palm-compile: {', '.join(missing)} not installed. Install the compile extra: "
             "in palmedge's checkout, run pip install '.[compile]'",
