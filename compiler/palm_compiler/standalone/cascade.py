@@ -1,14 +1,20 @@
 """Lowers `locate.cascade`, for one hand: a shape [2, points] in buffer pixels, and its sign."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from palm_compiler.standalone.descriptors import describe
 from palm_compiler.standalone.frame import Frame
 from palm_compiler.standalone.points import as_columns, times, turned
-from palm_compiler.standalone.tensors import Tensor, join, op
+from palm_compiler.standalone.tensors import Tensor, constant, growing, join, op, repeat, select
 from palm_runtime.locate import cascade as runtime
+from palm_runtime.locate.descriptors import Patches
+
+RunGraph = Callable[[str, Tensor], Tensor]
 
 
 class Pose(NamedTuple):
@@ -35,7 +41,7 @@ class Pose(NamedTuple):
         return op.reduce_sum_square(self.axes).reshape(1) * 0.5
 
     def to_picture(self, points: Tensor | np.ndarray) -> Tensor:
-        return self.axes @ points + self.origin
+        return op.gemm(self.axes, constant(points, np.float32), self.origin)
 
     def to_hand(self, points: Tensor) -> Tensor:
         """float32 [1, 2n]: points [2, n] in the hand frame, as x, y, x, y..."""
@@ -44,6 +50,18 @@ class Pose(NamedTuple):
     def moved(self, shape: Tensor, update: Tensor) -> Tensor:
         """`shape` after a graph's output, float32 [1, 2 * points] in the hand frame."""
         return op.gemm(self.axes, update.reshape(-1, 2), shape, transB=1)
+
+
+class Descent(NamedTuple):
+    """The fitted `shape`, all the stages' `features` [1, d], and the last pose's `length`.
+
+    Unless `passed`, a bool [1], the gate has stopped it and the rest mean nothing.
+    """
+
+    shape: Tensor
+    features: Tensor
+    length: Tensor
+    passed: Tensor
 
 
 class Cascade:
@@ -65,26 +83,64 @@ class Cascade:
         axis, origin = np.hsplit(self._runtime.valley_pose_matrix, 2)
         return times(shape[:, :4], axis * self._runtime.mean + origin, sign)
 
-    def features(
-        self, frame: Frame, shape: Tensor, sign: Tensor, stage: int
-    ) -> tuple[Tensor, Pose]:
-        """A stage's input, float32 [1, d], and the pose that its output is in."""
-        pose, features = self.pose(frame, shape, sign), self.descriptors(frame, shape, sign, stage)
-        return join([features, pose.to_hand(shape)], 1) if self.spec.aligned else features, pose
+    def descend(
+        self, frame: Frame, shape: Tensor, sign: Tensor, run: RunGraph, gated: Tensor | None = None
+    ) -> Descent:
+        """Move a shape through every stage. Where `gated`, a bool [1], the gate may stop it.
+
+        Stages whose patches have the same sizes share one loop, which keeps the model small.
+        """
+        names = list(self.spec.graphs())
+
+        def update(stage: int, features: Tensor) -> list[Any]:
+            passed: Any = [True]
+            if gated is not None and not stage:
+                passed = ~gated | (run("gate", features).reshape(1) > 0)
+            return [run(names[stage], features), passed]
+
+        def step(stages: list[int], index: Tensor, shape: Tensor, seen: Tensor, *_: Any) -> list:
+            pose = self.pose(frame, shape, sign)
+            features = self._descriptors(frame, shape, pose, stages, index)
+            if self.spec.aligned:
+                features = join([features, pose.to_hand(shape)], 1)
+            features = growing(features, 2)
+            cases = {at: partial(update, stage, features) for at, stage in enumerate(stages)}
+            move, passed = select(index, cases)
+            return [passed, pose.moved(shape, move), join([seen, features], 1), pose.length, passed]
+
+        seen = growing(constant(np.zeros((1, 0))), 2)
+        state = Descent(shape, seen, constant([0.0]), constant([True]))
+        cells = [[patches.cell for patches in stage] for stage in self.spec.stages]
+        for _, alike in groupby(range(len(cells)), cells.__getitem__):
+            stages = list(alike)
+            state = Descent(*repeat(len(stages), state, partial(step, stages), state.passed))
+        return state
 
     def descriptors(self, frame: Frame, shape: Tensor, sign: Tensor, stage: int) -> Tensor:
         """float32 [1, d]: the square roots of the SIFT values of a stage's patches."""
-        pose, parts = self.pose(frame, shape, sign), []
-        for patches in self.spec.stages[stage]:
-            centres = []
-            if patches.points:
-                indices = [self.spec.points.index(name) for name in patches.points]
-                centres.append(shape.take(indices, axis=1))
-            if patches.anchors:
-                centres.append(pose.to_picture(np.transpose(patches.anchors)))
-            steps = pose.axes * (1 / patches.resolution)
-            parts.append(describe(frame, join(centres, 1), steps, patches.cell))
+        return self._descriptors(frame, shape, self.pose(frame, shape, sign), [stage], None)
+
+    def _descriptors(
+        self, frame: Frame, shape: Tensor, pose: Pose, stages: list[int], index: Tensor | None
+    ) -> Tensor:
+        """Those of `stages[index]`, or of the only one."""
+        known, parts = join([shape, pose.axes, pose.origin], 1), []
+        for alike in zip(*(self.spec.stages[stage] for stage in stages), strict=True):
+            sites = constant(np.hstack([self._sites(patches) for patches in alike]))
+            scale = constant([1 / patches.resolution for patches in alike])
+            if index is not None:
+                counts = np.array([len(each.points) + len(each.anchors) for each in alike])
+                ends = counts.cumsum()
+                sites = sites[:, constant(ends - counts).take(index) : constant(ends).take(index)]
+                scale = scale.take(index)
+            parts.append(describe(frame, known @ sites, pose.axes * scale, alike[0].cell))
         return op.sqrt(join(parts, 1))
+
+    def _sites(self, patches: Patches) -> np.ndarray:
+        """[points + 3, k]: the shape, the axes and the origin, times this, are the k centres."""
+        count = len(self.spec.points)
+        named = np.eye(count + 3)[[self.spec.points.index(name) for name in patches.points]]
+        return np.vstack([named, *([0] * count + [x, y, 1] for x, y in patches.anchors)]).T
 
 
 def picture_pose(frame: Frame) -> tuple[Tensor, Tensor]:

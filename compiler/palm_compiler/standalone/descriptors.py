@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from palm_compiler.standalone.frame import Frame, level_for
-from palm_compiler.standalone.points import lengths
 from palm_compiler.standalone.sampling import on_grid, sample
-from palm_compiler.standalone.tensors import Tensor, constant, op, rounded
+from palm_compiler.standalone.tensors import Tensor, constant, op
 from palm_runtime.locate.descriptors import DESCRIPTOR_LENGTH, FINEST_STEP, patch_reach
 
 # SIFT's own numbers: histograms a side, their bins, the most of the norm in one value, the norm.
@@ -21,12 +20,12 @@ def describe(frame: Frame, centres: Tensor, steps: Tensor, cell: int) -> Tensor:
     The columns of `steps` [2, 2] are the steps of one patch pixel across and down.
     """
     reach = patch_reach(cell)
-    level = level_for(lengths(steps)[0] * (1 / FINEST_STEP))
+    level = level_for(op.reduce_l2(steps).reshape(1) * (math.sqrt(0.5) / FINEST_STEP))
     picture = frame.grey(level, centres, math.sqrt(2) * reach * 2 * FINEST_STEP)
     pixels = np.indices((2 * reach + 1,) * 2)[::-1].reshape(2, -1) - reach
     offsets = (steps * picture.zoom) @ pixels
     places = picture.place(centres).reshape(2, -1, 1) + offsets.reshape(2, 1, -1)
-    patches = rounded(sample(picture.pixels, on_grid(places.reshape(2, -1))))
+    patches = op.round(sample(picture.pixels, on_grid(places.reshape(2, -1))))
     return sift(patches.reshape(-1, 2 * reach + 1, 2 * reach + 1), cell).reshape(1, -1)
 
 
@@ -45,7 +44,7 @@ def sift(patches: Tensor, cell: int) -> Tensor:
     pooled = (distances.reshape(-1, inner**2) @ _cell_weights(cell)).reshape(len(_KNOTS), -1)
     histograms = op.gemm(pooled, _votes(), transA=1).reshape(-1, DESCRIPTOR_LENGTH)
     clipped = op.lp_normalization(histograms).clip(high=_CEILING)
-    return op.quantize_linear(op.lp_normalization(clipped), 1 / _NORM, np.uint8(0)).float()
+    return op.round(op.lp_normalization(clipped) * _NORM).clip(0, 255)
 
 
 def _cell_weights(cell: int) -> Tensor:

@@ -1,14 +1,13 @@
 """Lowers `engine`: a call of one of the bundle's graphs becomes that graph's own operators."""
 
-import warnings
-
+import numpy as np
 import onnx
-import spox
 from onnx import helper
 
+from palm_compiler.graphs.building import node, readers_of, rewrite, weights_of
 from palm_compiler.graphs.passes.lower_svm import lower_svm
-from palm_compiler.standalone.tensors import Tensor
-from palm_compiler.standalone.tidy import ERROR_PREFIX, WRITTEN_OPSET
+from palm_compiler.standalone.tensors import Tensor, inline
+from palm_compiler.standalone.tidy import ERROR_PREFIX
 
 
 class Engine:
@@ -19,7 +18,7 @@ class Engine:
 
     def run(self, name: str, features: Tensor) -> Tensor:
         """The graph's output for `features`, both float32 and shaped as the bundle's are."""
-        return _inlined(lower_svm(onnx.load_from_string(self._graphs[name])), features)
+        return inline(_ready(lower_svm(onnx.load_from_string(self._graphs[name]))), features)
 
 
 def require(values: Tensor, condition: Tensor, fault: str) -> Tensor:
@@ -28,21 +27,38 @@ def require(values: Tensor, condition: Tensor, fault: str) -> Tensor:
     ONNX cannot raise an error. But Gather fails on an index out of range, and onnxruntime's message
     quotes the node's name, so that name is `fault`.
     """
-    node = helper.make_node("Gather", ["rows", "index"], ["row"], ERROR_PREFIX + fault)
+    gather = helper.make_node("Gather", ["rows", "index"], ["row"], ERROR_PREFIX + fault)
     shapes: dict[str, list[int | None]] = {"rows": [1, None], "index": [1], "row": [1, None]}
     rows, index, row = (
         helper.make_tensor_value_info(name, onnx.TensorProto.INT64, shape)
         for name, shape in shapes.items()
     )
-    model = helper.make_model(helper.make_graph([node], "require", [rows, index], [row]))
-    return _inlined(model, values.reshape(1, -1), (~condition).to(int)).reshape(-1)
+    model = helper.make_model(helper.make_graph([gather], "require", [rows, index], [row]))
+    return inline(model, values.reshape(1, -1), (~condition).to(int)).reshape(-1)
 
 
-def _inlined(model: onnx.ModelProto, *inputs: Tensor) -> Tensor:
-    # The few operators that a bundle may hold mean the same in every opset that it may have.
-    del model.opset_import[:]
-    model.opset_import.append(helper.make_opsetid("", WRITTEN_OPSET))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        (output,) = spox.inline(model)(*(tensor.var for tensor in inputs)).values()
-    return Tensor(output)
+def _ready(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The graph with nothing left for two of onnxruntime's optimisers to do.
+
+    After each optimiser that changes anything, onnxruntime checks the whole model again, which
+    takes a tenth of the time to open it.
+    """
+    nodes, weights, fused = [], weights_of(model), set()
+    for step in model.graph.node:
+        output = step.output[0]
+        readers = readers_of(model, output)
+        biases = [name for reader in readers for name in reader.input if name in weights]
+        if step.op_type == "MatMul" and [r.op_type for r in readers] == ["Add"] and biases:
+            nodes.append(node("Gemm", [*step.input, *biases], readers[0].output[0]))
+            fused.add(readers[0].output[0])
+        elif step.op_type == "DequantizeLinear" and len(step.input) == 3:
+            levels, scale, zero = step.input
+            weights[f"{output}_zero"] = weights[zero].astype(np.float32)
+            nodes += [
+                node("Cast", [levels], f"{output}_levels", to=onnx.TensorProto.FLOAT),
+                node("Sub", [f"{output}_levels", f"{output}_zero"], f"{output}_steps"),
+                node("Mul", [f"{output}_steps", scale], output),
+            ]
+        elif output not in fused:
+            nodes.append(step)
+    return rewrite(model, nodes, weights)

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from palm_compiler.standalone.layouts import MIN_SIDE, Buffer
+from palm_compiler.standalone.layouts import Buffer
 from palm_compiler.standalone.points import QUARTER_TURN
-from palm_compiler.standalone.sampling import Picture, pyramid, sample
-from palm_compiler.standalone.tensors import Tensor, choose, constant, count_to, join, op, rounded
+from palm_compiler.standalone.sampling import Picture, halved, sample
+from palm_compiler.standalone.tensors import Tensor, choose, constant, count_to, join, op
 from palm_runtime.images.frame import SAMPLED_SIDE
 
 _POWERS = 2 ** np.arange(16)
-_PYRAMID_LEVELS = MIN_SIDE.bit_length() - 1  # the smallest frame's last has one pixel
+_PYRAMID_LEVELS = 6
 _GROUP = 8  # the grey pixels that one row of the luma's matrix product makes
 
 
@@ -70,7 +70,7 @@ class Frame:
             return self.crop(level, points, margin)
         base, levels, offset = self._pyramid
         level = level.clip(high=base + (_PYRAMID_LEVELS - 1))
-        zoom = op.reciprocal(power_of_two(level).float())
+        zoom = constant(1 / _POWERS).take(level)
 
         def cropped() -> tuple[Tensor, Tensor]:
             picture = self.crop(level, points, margin)
@@ -85,7 +85,7 @@ class Frame:
 
     def crop(self, level: Tensor, points: Tensor | None, margin: Any = 0) -> Picture:
         """As `grey`, but always read from the buffer, with every pixel averaged in."""
-        block = power_of_two(level).clip(high=power_of_two(self._coarsest))
+        block = power_of_two(level.clip(high=self._short_level - 1))
         zoom, full = op.reciprocal(block.float()), self.buffer.size / block
         if points is None:
             shift = (zoom * 0.5 - 0.5) * np.ones((2, 1))
@@ -110,20 +110,28 @@ class Frame:
         return join([luma, self.buffer.colour(points)[1:]])
 
     @cached_property
-    def _coarsest(self) -> Tensor:
-        """The last level that has a pixel."""
+    def _short_level(self) -> Tensor:
+        """The level at which the short side has one pixel."""
         return level_for(self.short_side)
 
     @cached_property
     def _pyramid(self) -> tuple[Tensor, Tensor, Tensor]:
         """Its first level; its pictures, as a sequence; what to add to a point before zooming."""
         sampled = level_for((self.size.max(0, keep=False) - 1) * (2 / SAMPLED_SIDE))
-        base = sampled.clip(1, self._coarsest - (_PYRAMID_LEVELS - 1))
+        base = sampled.clip(1, self._short_level - 3)
         block = power_of_two(base)
         # Two rows stand for each block. Unless they are all of it, they lie half a pixel low.
         pixels = self._luma(block, constant([0, 0]), self.buffer.size / block, block / 2)
         offset = 0.5 - (base > 1).float() * [[0], [0.5]]
-        return base, op.sequence_construct(pyramid(pixels, _PYRAMID_LEVELS)), offset
+        planes = [op.unsqueeze(pixels, [0, 1])]
+        for level in range(1, _PYRAMID_LEVELS):
+            source = planes[-1]
+            if level == 3:  # repeat a small frame's edges, so that the last level has two pixels
+                lack = ([0, 0, 16, 16] - op.shape(source)).clip(0)
+                source = op.pad(source, join([[0, 0, 0, 0], lack]), mode="edge")
+            planes.append(halved(source))
+        levels = [pixels, *(op.squeeze(plane, [0, 1]) for plane in planes[1:])]
+        return base, op.sequence_construct(levels), offset
 
     def _luma(self, block: Tensor, corner: Tensor, size: Tensor, skip: Any = None) -> Tensor:
         """float32 [h, w]: the mean luma of `size` blocks from `corner`, on every `skip`th row.
@@ -140,16 +148,24 @@ class Frame:
         group = constant(np.gcd(np.arange(_GROUP), _GROUP)).take(rows * width * height % _GROUP)
         table = np.eye(_GROUP, dtype=np.int8)[:, None, None] * weights[:, None]
         matrix = op.expand(constant(table)[:group, :, :, :group], join([block, [1, 1]]))
-        sums = op.matmul_integer(
-            pixels.reshape(-1, group * block * len(weights)), matrix.reshape(-1, group)
-        )
+
+        def summed(pixels: Tensor) -> list[Tensor]:
+            groups = pixels.reshape(-1, group * block * len(weights))
+            return [op.matmul_integer(groups, matrix.reshape(-1, group))]
+
+        image = self.buffer.image
+        if skip is None or image is None:
+            (sums,) = summed(pixels)
+        else:  # most frames need no copy
+            trimmed = (join([right, rows * height]) < self.buffer.size).any()
+            (sums,) = choose(trimmed, lambda: summed(pixels), lambda: summed(image))
         sums = sums.float().reshape(height, rows, width).sum(1, keep=False)
-        return rounded(sums * (1 / float(weights.sum()) / (rows * block).float()))
+        return sums * (1 / float(weights.sum()) / (rows * block).float())
 
 
 def level_for(step: Tensor) -> Tensor:
     """int64 [n]: the coarsest level whose pixels are no wider than `step`, float32 [n]."""
-    return (step.reshape(-1, 1) >= _POWERS[1:]).to(int).sum(1, keep=False)
+    return (op.log(step.clip(1, _POWERS[-1])) * (1.000001 / np.log(2))).to(int)
 
 
 def power_of_two(level: Tensor) -> Tensor:

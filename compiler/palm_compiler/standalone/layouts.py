@@ -8,11 +8,11 @@ import spox
 from palm_compiler.standalone.engine import require
 from palm_compiler.standalone.options import Pixels
 from palm_compiler.standalone.sampling import interpolate
-from palm_compiler.standalone.tensors import Tensor, constant, join, op, rounded, vector
+from palm_compiler.standalone.tensors import Tensor, constant, join, op, vector
 from palm_runtime.images.layouts import MAX_SIDE
 from palm_runtime.images.planes import NEUTRAL
 
-MIN_SIDE = 64
+MIN_SIDE = 16
 # JFIF's full-range Y, Cr and Cb, from R, G and B.
 _LUMA = np.array([0.299, 0.587, 0.114])
 _TO_YCRCB = np.array([_LUMA, 0.713 * ([1, 0, 0] - _LUMA), 0.564 * ([0, 0, 1] - _LUMA)])
@@ -34,6 +34,7 @@ class Buffer(Protocol):
     turns: Tensor | None
     mirrored: Tensor | None
     weights: np.ndarray
+    image: Tensor | None  # all the pixels, if no row is padded
 
     def box(self, rows: slice, columns: slice) -> Tensor:
         """uint8 [rows, columns] or [rows, columns, bytes]: a copy of those pixels."""
@@ -59,6 +60,7 @@ class _Packed:
     def __init__(self, order: str) -> None:
         self._depth = 1 if order == "grey" else len(order)
         self._image = argument(np.uint8, *("height", "width", self._depth)[: 2 + (order != "grey")])
+        self.image: Tensor | None = self._image
         self.inputs = {"image": self._image}
         self.size = _checked_size(op.shape(self._image).take([1, 0]))
         self.weights = np.ones(1, np.int8)
@@ -71,17 +73,19 @@ class _Packed:
         return self._image[rows, columns]
 
     def colour(self, points: Tensor) -> Tensor:
-        flat, last, depth = self._image.reshape(-1), _last(self.size), self._depth
-        values = rounded(
-            interpolate(flat, points, last, self.size[0] * depth, depth, min(depth, 3))
+        flat, size, depth = self._image.reshape(-1), _column(self.size), self._depth
+        values = op.round(
+            interpolate(flat, points, size, self.size[0] * depth, depth, min(depth, 3))
         )
         neutral = np.array([[0], [NEUTRAL], [NEUTRAL]], np.float32)
         if depth == 1:
             return values * [[1], [0], [0]] + neutral
-        return rounded(op.gemm(self._to_ycrcb, values, neutral))
+        return op.round(op.gemm(self._to_ycrcb, values, neutral))
 
 
 class _Planes:
+    image: Tensor | None = None
+
     def __init__(self) -> None:
         self.inputs = {name: argument(np.uint8, f"{name}_bytes") for name in "yuv"}
         self.inputs["layout"] = argument(np.int32, 7)
@@ -123,12 +127,12 @@ class _Planes:
     def colour(self, points: Tensor) -> Tensor:
         half = (self.size + 1) / 2
         places = (points + 0.5) * (half.float() / self.size.float()).reshape(2, 1) - 0.5
-        luma = interpolate(self.inputs["y"], points, _last(self.size), self._y_stride)
+        luma = interpolate(self.inputs["y"], points, _column(self.size), self._y_stride)
         chroma = [
-            interpolate(self.inputs[name], places, _last(half), self._uv_stride, self._step)
+            interpolate(self.inputs[name], places, _column(half), self._uv_stride, self._step)
             for name in "vu"
         ]
-        return rounded(join([luma, *chroma]))
+        return op.round(join([luma, *chroma]))
 
 
 def _checked_size(size: Tensor) -> Tensor:
@@ -136,5 +140,5 @@ def _checked_size(size: Tensor) -> Tensor:
     return require(size, within, f"each side must have {MIN_SIDE} to {MAX_SIDE} pixels")
 
 
-def _last(size: Tensor) -> Tensor:
-    return (size - 1).float().reshape(2, 1)
+def _column(size: Tensor) -> Tensor:
+    return size.float().reshape(2, 1)

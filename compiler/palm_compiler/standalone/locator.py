@@ -96,42 +96,41 @@ class Locator:
             pose = Pose.of(*picture_pose(frame), sign)
             return self._better(self._tried(frame, Start(pose, sign, pose.to_picture(mean))), best)
         levels, most_hits, threshold, _ = (planned or self.plan(frame)).search_pass(index)
-        screen = Screen(spec, hits(spec, frame, self.engine, levels, most_hits), self.engine, mean)
+        found = hits(spec, frame, self.engine, levels, most_hits)
+        screen = Screen(spec, found, self.engine, mean)
 
-        def try_start(_: Tensor, margins: Tensor, packed: Tensor) -> list[Tensor]:
-            best, (start, margins) = self.unpack(packed), screen.take(margins)
-            larger = start.pose.length > best.length * spec.rival_length
-            elsewhere = lengths(start.pose.origin - best.middle) > best.length * spec.same_hand
-            fit = self._tried(frame, start, ~self.is_sure(best) | (larger & elsewhere), index > 0)
-            return [margins.max() > threshold, margins, self._better(fit, best).packed]
+        def try_start(_: Tensor, margins: Tensor, wanted: Tensor, packed: Tensor) -> list[Tensor]:
+            chosen = op.arg_max(margins)
+            start, margins = screen.take(margins, chosen)
+            fit = self._tried(frame, start, wanted.take(chosen), index > 0)
+            best = self._better(fit, self.unpack(packed))
+            # Once a hand is sure, only a start that may lie on a larger one is worth a fit.
+            larger = lengths(found.axes) > best.length * spec.rival_length
+            elsewhere = lengths(found.origins - best.middle) > best.length * spec.same_hand
+            wanted = (margins > threshold) & (~self.is_sure(best) | (larger & elsewhere))
+            return [wanted.any(), margins, wanted, best.packed]
 
-        state, any_start = [screen.margins, best.packed], screen.margins.max() > threshold
-        return self.unpack(repeat(spec.candidates, state, try_start, any_start)[1])
+        wanted = screen.margins > threshold
+        state = [screen.margins, wanted, best.packed]
+        return self.unpack(repeat(spec.candidates, state, try_start, wanted.any())[2])
 
     def refine(self, frame: Frame, shape: Tensor, sign: Tensor, gated: Tensor | None = None) -> Fit:
         """Run the stages from `shape`, then the verifier.
 
         Where `gated`, a bool [1], is true, a hopeless start ends after the first stage's features.
         """
-        run, judge = self.engine.run, self.spec.judge
-        first = self.cascade.features(frame, shape, sign, 0)
+        judge = self.spec.judge
+        descent = self.cascade.descend(
+            frame, shape, sign, self.engine.run, gated if judge else None
+        )
 
-        def descend() -> list[Tensor]:
-            fitted, seen = shape, []
-            for stage, name in enumerate(self.spec.cascade.graphs()):
-                features, pose = (
-                    self.cascade.features(frame, fitted, sign, stage) if stage else first
-                )
-                fitted = pose.moved(fitted, run(name, features))
-                seen.append(features)
-            features = join(seen, 1)
-            margin = run("verify", features) if judge else 0.0
-            return [self.pack(fitted, sign, margin, pose.length, features).packed]
+        def verified() -> list[Tensor]:
+            margin = self.engine.run("verify", descent.features) if judge else 0.0
+            return [self.pack(descent.shape, sign, margin, descent.length, descent.features).packed]
 
         if gated is None or judge is None:
-            return self.unpack(*descend())
-        passed = ~gated | (run("gate", first[0]).reshape(1) > 0)
-        return self.unpack(*choose(passed, descend, lambda: [self.no_fit().packed]))
+            return self.unpack(*verified())
+        return self.unpack(*choose(descent.passed, verified, lambda: [self.no_fit().packed]))
 
     def start_from(self, shape: Tensor) -> tuple[Tensor, Tensor]:
         """The mean shape laid over the valleys that `shape` starts with, and its sign."""

@@ -8,7 +8,7 @@ import numpy as np
 from palm_compiler.standalone.channels import channels
 from palm_compiler.standalone.frame import Frame, level_for, power_of_two
 from palm_compiler.standalone.sampling import on_grid, sample, stretch
-from palm_compiler.standalone.tensors import Tensor, count_to, join, op, repeat, rounded
+from palm_compiler.standalone.tensors import Tensor, count_to, join, op, repeat
 from palm_runtime.images.planes import NEUTRAL
 from palm_runtime.locate.channels import CELL
 from palm_runtime.locate.descriptors import FINEST_STEP
@@ -35,7 +35,7 @@ class Levels:
         """For each row of their mosaic, its level, and float32 [rows, 1]: its number within it."""
         ends = op.cumsum(self.rows, 0)
         rows = count_to(ends[-1])
-        index = (rows >= ends).to(int).sum(0, keep=False)
+        index = (rows >= ends).float().sum(0, keep=False).to(int)
         return Levels(self.table.take(index)), rows.reshape(-1, 1) - (ends - self.rows).take(index)
 
 
@@ -47,14 +47,14 @@ def exact_pitch(pitch: Tensor) -> Tensor:
 
 def mosaic(frame: Frame, levels: Levels) -> Tensor:
     """The levels' channels, one below the other: float32 [1, CHANNELS, rows, columns]."""
-    size = op.ceil(frame.size / levels.pitch.min())
+    size = op.ceil(frame.size / levels.pitch.min()).clip(2)
     luma, red, _ = frame.colour(size).split(1, 1, 1)
     level, row = levels.by_row
     x = level.x + level.pitch * count_to(levels.width)
     y = op.expand(level.y + level.pitch * row, op.shape(x))
     places = (join([x, y]).reshape(2, -1) + 0.5) * (size / frame.size) - 0.5
     small = red.reshape(-1, size[0].to(int).reshape(1))
-    redness = rounded(sample(small, on_grid(places))).reshape(op.shape(x))
+    redness = op.round(sample(small, places)).reshape(op.shape(x))
 
     mean = luma.mean()
     spread = op.sqrt(((luma - mean) * (luma - mean)).mean())
@@ -71,13 +71,12 @@ def _grey(frame: Frame, levels: Levels) -> Tensor:
         corner, pitch, rows, _ = levels.table.take(index).reshape(-1).split(2, 1, 1, 1)
         picture = frame.grey(_octave(pitch))
         first = picture.place(corner.reshape(2, 1) - pitch * ((CELL + 1) / 2 / CELL))
-        x, y = on_grid(first).reshape(2).split(1, 1)
         step = pitch * picture.zoom * (1 / CELL)
-        strip = stretch(stretch(picture.pixels, y, step, rows * CELL + 2), x, step, width)
+        strip = stretch(picture.pixels, on_grid(first), step, join([width, rows * CELL + 2]))
         return [[True], join([above[:-2], strip])]
 
     empty = op.expand(np.zeros((2, 1), np.float32), width.to(int))
-    return rounded(repeat(op.shape(levels.table)[0], [empty], add_level)[0])
+    return repeat(op.shape(levels.table)[0], [empty], add_level)[0]
 
 
 def _octave(pitch: Tensor) -> Tensor:

@@ -75,7 +75,7 @@ def plan(spec: SearchSpec, frame: Frame, min_hand: float | None) -> Plan:
         row = join([start, end, rank, [0]]).reshape(1, 4)
         return [end < total, join([rows, row]), end, limit * spec.pass_growth]
 
-    # The close-ups' row, or none. Either way its length is open, so the loop may add to it.
+    # The close-ups' row, or none.
     first = join([[0], close_ups, [0, 1]]).reshape(1, 4)[:close_ups]
     rows = repeat(count, [first, close_ups, [float(spec.first_pass)]], add_pass, close_ups < total)[
         0

@@ -7,7 +7,7 @@ import numpy as np
 from palm_compiler.standalone.frame import Frame, level_for
 from palm_compiler.standalone.points import lengths, looks_mirrored, sign_of, times, turned
 from palm_compiler.standalone.sampling import sample
-from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op, rounded
+from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op
 from palm_runtime.palm.roi import Geometry, RoiPlacer, smoothing_taps
 
 _SIDES = np.array([[-1, -1], [1, 0], [0, 0], [0, 1]])  # corners @ this: the top and the left side
@@ -51,7 +51,7 @@ def cut_roi(frame: Frame, corners: Tensor, size: int) -> Tensor:
     picture = frame.crop(level_for(step), corners, _REACH)
     pixels = _smoothed(picture.pixels, op.round(step * picture.zoom * 10).to(int))
     places = roi_places(picture.place(corners) + 1, size)
-    return rounded(sample(op.pad(pixels, [1, 1, 1, 1]), places)).reshape(size, size)
+    return op.round(sample(op.pad(pixels, [1, 1, 1, 1]), places)).reshape(size, size)
 
 
 def roi_places(corners: Tensor, size: int) -> Tensor:
@@ -71,6 +71,6 @@ def _smoothed(pixels: Tensor, tenths: Tensor) -> Tensor:
     def smooth() -> list[Tensor]:
         padded, inner = op.pad(pixels, [1, 1, 1, 1], mode="edge"), 1 - 2 * weight
         rows = (padded[:-2] + padded[2:]) * weight + padded[1:-1] * inner
-        return [rounded((rows[:, :-2] + rows[:, 2:]) * weight + rows[:, 1:-1] * inner)]
+        return [(rows[:, :-2] + rows[:, 2:]) * weight + rows[:, 1:-1] * inner]
 
     return choose(weight > 0, smooth, lambda: [pixels])[0]

@@ -27,11 +27,11 @@ class Screen:
     def __init__(self, spec: SearchSpec, hits: Hits, engine: Engine, mean: np.ndarray) -> None:
         self._spec, self._hits, self._mean = spec, hits, mean
         margins, self._moves = engine.run("screen", hits.features).split(1, mean.size, axis=1)
-        self.margins = _without(margins.reshape(-1), ~hits.real)
+        self.margins = op.where(hits.real, margins.reshape(-1), NEVER)
 
-    def take(self, margins: Tensor) -> tuple[Start, Tensor]:
-        """The start with the highest of `margins`, and those less the hits that are the same."""
-        hits, best = self._hits, op.arg_max(margins)
+    def take(self, margins: Tensor, best: Tensor) -> tuple[Start, Tensor]:
+        """The start of the hit `best`, int64 [1], and `margins` less the hits that are the same."""
+        hits = self._hits
         axis, origin = hits.axes.take(best, 1), hits.origins.take(best, 1)
         sign = hits.signs.take(best)
         pose = Pose.of(axis, origin, sign)
@@ -39,8 +39,4 @@ class Screen:
         distances = lengths(hits.origins - origin) + lengths(hits.axes - axis) * TYPICAL_RADIUS
         # A hit is at no distance from itself, so it goes even if `same_start` is 0.
         near = distances <= lengths(hits.axes) * self._spec.same_start
-        return Start(pose, sign, shape), _without(margins, near & hits.signs.equals(sign))
-
-
-def _without(margins: Tensor, dropped: Tensor) -> Tensor:
-    return op.where(dropped, NEVER, margins)
+        return Start(pose, sign, shape), op.where(near & hits.signs.equals(sign), NEVER, margins)

@@ -12,7 +12,7 @@ from palm_runtime.mask.segmenter import CHROMA_CHANNELS, COLOUR_FEATURES, LAWS, 
 
 def segment(frame: Frame, spec: SegmenterSpec, engine: Engine) -> Tensor:
     """uint8 [height, width], 0 or 255, upright: whatever looks like a hand."""
-    patches = op.round(frame.size * (spec.patches / frame.size.max())).clip(1)
+    patches = op.round(frame.size * (spec.patches / frame.size.max())).clip(2)
     size = patches * spec.patch_size
     picture = frame.colour(size).reshape(1, 3, -1, size[0].to(int).reshape(1))
     features = patch_features(picture, spec)

@@ -6,13 +6,15 @@ holds a row of x and a row of y.
 """
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import onnx
 import spox
 from spox.opset.ai.onnx import v17
 
+WRITTEN_OPSET = 17  # the oldest that spox offers
 _END = np.iinfo(np.int64).max
 
 
@@ -172,6 +174,33 @@ def count_to(end: Tensor) -> Tensor:
 def rounded(values: Tensor) -> Tensor:
     """To the nearest whole number, halves upwards, as OpenCV rounds pixels."""
     return op.floor(values + 0.5)
+
+
+def inline(model: onnx.ModelProto, *inputs: Tensor) -> Tensor:
+    """The one output of `model`, whose operators must mean the same in WRITTEN_OPSET."""
+    opsets = [onnx.helper.make_opsetid("", WRITTEN_OPSET)]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        link = spox.inline(onnx.helper.make_model(model.graph, opset_imports=opsets))
+        (output,) = link(*(tensor.var for tensor in inputs)).values()
+    return Tensor(output)
+
+
+def growing(first: Tensor, rank: int) -> Tensor:
+    """`first` with sides of any length, so that a loop may carry it and change its shape."""
+    kind = onnx.helper.np_dtype_to_tensor_dtype(first.dtype)
+    takes, gives = ([onnx.helper.make_tensor_value_info(n, kind, [None] * rank)] for n in "xy")
+    nodes = [onnx.helper.make_node("Identity", ["x"], ["y"])]
+    return inline(onnx.helper.make_model(onnx.helper.make_graph(nodes, "g", takes, gives)), first)
+
+
+def select(index: Tensor, cases: Mapping[int, Callable[[], Sequence[Any]]]) -> list[Tensor]:
+    """The results of the one of `cases` whose key is `index`, int64 [1]. The keys must ascend."""
+    items = list(cases.items())
+    if len(items) == 1:
+        return [*map(constant, items[0][1]())]
+    low, high = dict(items[: len(items) // 2]), dict(items[len(items) // 2 :])
+    return choose(index < min(high), lambda: select(index, low), lambda: select(index, high))
 
 
 def choose(

@@ -13,8 +13,9 @@ import numpy as np
 import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
+from palm_compiler.standalone.tensors import WRITTEN_OPSET
+
 OPSET, IR_VERSION = 13, 7
-WRITTEN_OPSET = 17  # the oldest that spox offers; the lowerings use only what OPSET has of it
 ERROR_PREFIX = "palmedge: "  # of the nodes that keep their names, which say what input is wrong
 _SMALL_TABLE = 64  # numbers
 
@@ -59,11 +60,15 @@ class _Rewriter:
             self._add(node, scopes)
         # An output must be made in its own graph, and by a node of its own.
         made = {name for node in scope.nodes for name in node.output}
+        public: dict[str, str] = {}
         for value in result.output:
             source = self._names[value.name]
-            if depth and source in made:
+            if source in made:
                 made.remove(source)
-                value.name = source
+                if depth:
+                    value.name = source
+                else:
+                    public[source] = value.name
             else:
                 value.name = next(self._fresh) if depth else value.name
                 scope.nodes.append(helper.make_node("Identity", [source], [value.name]))
@@ -71,6 +76,7 @@ class _Rewriter:
             for side in value.type.tensor_type.shape.dim:
                 side.ClearField("dim_param")
         result.node.extend(scope.nodes)
+        _rename(result, public)
         return result
 
     def _add(self, old: NodeProto, scopes: list[_Scope]) -> None:
@@ -141,6 +147,15 @@ def _stated(node: NodeProto) -> Iterator[onnx.AttributeProto]:
         default = schema[attribute.name].default_value
         if not default.type or attribute.SerializeToString() != default.SerializeToString():
             yield attribute
+
+
+def _rename(graph: GraphProto, names: dict[str, str]) -> None:
+    """Rename tensors in a graph and all its bodies."""
+    for node in graph.node if names else ():
+        for listed in node.input, node.output:
+            listed[:] = [names.get(name, name) for name in listed]
+        for attribute in node.attribute:
+            _rename(attribute.g, names)
 
 
 def _captured(node: NodeProto) -> Iterator[str]:
