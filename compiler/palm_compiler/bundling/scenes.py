@@ -1,7 +1,8 @@
 """Chooses a bundle's golden scenes, and records what `PalmFinder` returns for them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -13,40 +14,41 @@ from palm_runtime.engine import Engine
 from palm_runtime.result import Problem
 
 LEFT, RIGHT = View("golden/left.jpg"), View("golden/right.jpg")
+DIM, SOFT, EMPTY = replace(LEFT, gain=15), replace(LEFT, blur=2), replace(LEFT, shuffled=True)
 # A near tie between two hits can give another platform another start, which no trial may have met.
 # These floors allow for that. Those of points are shares of the frame's side.
 POINT_FLOOR = 0.004
 FLOORS = {"score": 0.03, "quality": 0.03, "roi": 3.0, "roi pattern": 0.2, "mask": 4.0}
-FLOORS["share searched"] = 0.15
+FLOORS |= {"share searched": 0.15, "share fitted": 0.15}
 # The search samples the same pixels everywhere. Noise, brightened, would hide a real difference.
 SEARCH_TOLERANCE = 0.015
 CLIP_STEP = 1  # pixels a frame: steady enough for a capture
 
 
-def _clip() -> Iterator[View]:
-    """A hand that is too dark and then is captured, a cut to another hand, and no hand."""
-    views = [replace(LEFT, gain=15)] * 3
-    views += [LEFT if index == 2 else replace(LEFT, blur=2) for index in range(14)]
-    views += [RIGHT] * 14 + [replace(LEFT, shuffled=True)] * 3
-    return (replace(v, shift=(CLIP_STEP * i, 0)) for i, v in enumerate(views))
+def _clip(name: str, call: Literal["track", "capture"], *shots: tuple[View, int]) -> Scene:
+    """Each shot is a view and its number of frames. The whole clip drifts to the right."""
+    views = [view for view, frames in shots for _ in range(frames)]
+    drifting = (replace(view, shift=(CLIP_STEP * i, 0)) for i, view in enumerate(views))
+    # A model may rightly refuse a drawn hand. The clip must get as far as a capture all the same.
+    ignore = (each.value for each in Problem if each not in (Problem.NO_HAND, Problem.TOO_DARK))
+    return Scene(name, tuple(drifting), call, tuple(ignore))
 
 
-# A model may rightly refuse a drawn hand. The clip must get as far as a capture all the same.
-_CLIP_IGNORES = [each.value for each in Problem if each not in (Problem.NO_HAND, Problem.TOO_DARK)]
 SCENES = (
     Scene("left hand", (LEFT,)),
     Scene("right hand", (RIGHT,)),
     Scene("mirror image", (replace(LEFT, mirrored=True),)),
-    Scene("dim", (replace(LEFT, gain=15),)),
+    Scene("dim", (DIM,)),
     Scene("burnt out", (replace(LEFT, gain=400),)),
     Scene("blurred", (replace(LEFT, blur=6),)),
     Scene("far", (replace(RIGHT, margin=320, side=640),)),
     Scene("near", (replace(LEFT, margin=-56),)),
     Scene("cut off", (replace(LEFT, shift=(0, 125)),)),
     Scene("large", (replace(RIGHT, side=1800),)),
-    Scene("empty", (replace(LEFT, shuffled=True),)),
-    Scene("empty and dark", (replace(LEFT, shuffled=True, gain=10),)),
-    Scene("clip", tuple(_clip()), tuple(_CLIP_IGNORES)),
+    Scene("empty", (EMPTY,)),
+    Scene("empty and dark", (replace(EMPTY, gain=10),)),
+    _clip("tracking", "track", (LEFT, 10), (DIM, 2), (LEFT, 6), (RIGHT, 4), (EMPTY, 3), (RIGHT, 3)),
+    _clip("capture", "capture", (DIM, 3), (SOFT, 3), (LEFT, 1), (SOFT, 9), (RIGHT, 12), (EMPTY, 2)),
 )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 import cv2
 import numpy as np
@@ -14,6 +14,8 @@ from palm_runtime.finder import PalmFinder
 from palm_runtime.images.frame import Frame
 from palm_runtime.result import Palm, Problem
 from palm_runtime.schema import Range
+from palm_runtime.stream.capture import Capture
+from palm_runtime.stream.tracker import Tracker
 
 Offset = Annotated[int, Range(-4096, 4096)]
 _STRIPS = 10
@@ -38,13 +40,11 @@ class View:
 
 @dataclass(frozen=True)
 class Scene:
-    """One view, which goes to `find`, or a clip of several, which goes to a capture.
-
-    `ignore` is the finder's option.
-    """
+    """A picture for `find`, or a clip for a tracker or a capture. `ignore` is the finder's."""
 
     name: str
     views: Annotated[tuple[View, ...], Range(1, 64)]
+    call: Literal["find", "track", "capture"] = "find"
     ignore: tuple[str, ...] = ()
     steps: Annotated[tuple[Step, ...], Range(0, 1024)] = ()
 
@@ -77,25 +77,42 @@ def play(spec: ModelSpec, engine: Engine, scene: Scene, frames: Iterable[np.ndar
     finder = PalmFinder.from_engine(spec, recorder, ignore=scene.ignore)
     pairs = zip(frames, scene.views, strict=True)
     shown = (Frame(frame, mirrored=view.mirrored) for frame, view in pairs)
-    if len(scene.views) > 1:
-        return _clip(finder, recorder, shown)
+    if scene.call == "track":
+        return _tracked(finder.tracker(), recorder, shown)
+    if scene.call == "capture":
+        return _captured(finder.capture(), shown)
     palm = finder.find(next(shown), mask=spec.gives_masks)
     return recorder.steps | _verdict(palm) | _measurements(palm)
 
 
-def _clip(finder: PalmFinder, recorder: Recorder, frames: Iterable[Frame]) -> Values:
-    capture, searched = finder.capture(), []
+def _tracked(tracker: Tracker, recorder: Recorder, frames: Iterable[Frame]) -> Values:
     values: Values = {}
+    searched, fitted, last_id = [], [], None
     for index, frame in enumerate(frames):
         recorder.steps = {}
-        captured = capture.update(frame)
+        palm = tracker.update(frame)
         searched.append("search" in recorder.steps)
-        found = _outline(capture.latest) | {"captured": np.array(captured is not None)}
-        if captured:
-            found["captured side"] = np.array(captured.side == "right")
-            found["captured quality"] = np.array(captured.quality)
-        values |= {f"frame {index} {name}": each for name, each in found.items()}
-    return values | {"share searched": np.mean(searched, keepdims=True)}
+        fitted.append("stage_0" in recorder.steps)
+        same_hand = {"same hand": np.array(palm.found and palm.hand_id == last_id)}
+        values |= _of_frame(index, _outline(palm) | same_hand)
+        last_id = palm.hand_id if palm.found else last_id
+    shares = {"share searched": searched, "share fitted": fitted}
+    return values | {name: np.mean(each, keepdims=True) for name, each in shares.items()}
+
+
+def _captured(capture: Capture, frames: Iterable[Frame]) -> Values:
+    values: Values = {}
+    for index, frame in enumerate(frames):
+        palm = capture.update(frame)
+        found = {capture.state.value: np.array(True), "returned": np.array(palm is not None)}
+        if palm:
+            found |= {"side": np.array(palm.side == "right"), "quality": np.array(palm.quality)}
+        values |= _of_frame(index, found)
+    return values
+
+
+def _of_frame(index: int, values: Values) -> Values:
+    return {f"frame {index} {name}": each for name, each in values.items()}
 
 
 def _outline(palm: Palm) -> Values:

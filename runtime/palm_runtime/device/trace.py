@@ -59,9 +59,13 @@ def trace(
         recorder.run("gate", locator.cascade.features(hands, 0)[0])
         for name in ["back"] * spec.judge.back + ["together"] * spec.judge.together:
             recorder.run(name, fit.features)
-        follower = Follower(locator.cascade, recorder)
+        follower = Follower(locator.cascade, recorder, spec.stream)
         nudged = first._replace(shape=first.shape + 1)
         follower.follow(frame, nudged, follower.appearance(frame, first))
+        # The patches of the shape turned half round are nothing like this hand's.
+        turned = 2 * first.shape.mean() - first.shape
+        stranger = follower.appearance(frame, first._replace(shape=turned))
+        steps["follow refuses"] = np.array(follower.follow(frame, first, stranger) is None)
     span = abs(start[0] - start[3]) or 1
     steps["valleys"] = ((fit.shape - start)[:4] / span).view(float)
     if found and spec.judge:

@@ -16,6 +16,8 @@ from palm_runtime.palm import quality
 from palm_runtime.palm.quality import PalmJudge
 from palm_runtime.stream.capture import Capture
 from palm_runtime.stream.follower import Follower
+from palm_runtime.stream.identity import Identities
+from palm_runtime.stream.signature import Signature
 from palm_runtime.stream.tracker import Tracker
 
 
@@ -99,18 +101,21 @@ BREAKS = {
     "only the first search pass": (after(locator, "plan", lambda passes, *_: passes[:1]), "far"),
     "a follower that accepts anything": (
         after(Follower, "follow", accepts_anything),
-        "clip",
+        "golden/left.jpg",
     ),
+    "a follower that accepts nothing": (after(Follower, "follow", lambda *_: None), "tracking"),
+    "a verdict that is kept for any palm": ((Signature, "matches", lambda *_: True), "tracking"),
+    "one id for every hand": (after(Identities, "identify", lambda *_: 1), "tracking"),
     "a tracker that forgets": (
         after(Tracker, "update", lambda palm, tracker, *_: tracker.reset() or palm),
-        "clip",
+        "tracking",
     ),
     "a capture that never waits": (
         after(Capture, "update", lambda palm, capture, *_: capture.latest),
-        "clip",
+        "capture",
     ),
-    "a capture that never ends": (after(Capture, "update", lambda *_: None), "clip"),
-    "a capture of the earlier hand": (after(Capture, "update", keeps_the_first_capture), "clip"),
+    "a capture that never ends": (after(Capture, "update", lambda *_: None), "capture"),
+    "a capture of the earlier hand": (after(Capture, "update", keeps_the_first_capture), "capture"),
 }
 
 
@@ -122,6 +127,10 @@ def test_the_unbroken_runtime_passes():
 def test_a_deliberate_break_is_caught(monkeypatch, name):
     patch, case = BREAKS[name]
     monkeypatch.setattr(*patch)
+    # Only the scene that should notice is played, since all of them take a good part of a second.
+    cases = golden.read_golden(built_in())
+    cases = replace(cases, scenes=tuple(scene for scene in cases.scenes if scene.name == case))
+    monkeypatch.setattr(golden, "read_golden", lambda bundle: cases)
     assert case in failures()
 
 
