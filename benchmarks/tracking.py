@@ -2,6 +2,8 @@
 
 Jitter is the root mean square step of a valley from frame to frame on a still hand. Lag is how
 far the result trails `find` on the same frame along the hand's motion. Both are in |AD|.
+
+--bundle may also name a model that was exported with --stream.
 """
 
 import argparse
@@ -15,12 +17,14 @@ from palm_compiler.data.photo import Photo
 from palm_compiler.evaluation.clips import clip
 from palm_compiler.evaluation.table import decimal, percent, text_table
 from palm_compiler.evaluation.views import Scene
+from palm_compiler.standalone.model import is_exported
+from palm_compiler.standalone.stream_model import ExportedStreams
 from palm_runtime import Palm, PalmFinder
 from photo_sets import hand_of, photos, shuffled, spread_palms
 
 FRAMES, RECOVERY = 20, 3
 SPEEDS = {"still": 0, "moving": 1, "fast": 3}
-Streams = PalmFinder
+Streams = PalmFinder | ExportedStreams
 
 
 def follow(
@@ -46,7 +50,7 @@ def jitter(found: np.ndarray, label: np.ndarray) -> float:
     return np.sqrt(np.mean(np.abs(np.diff(found, axis=0)) ** 2)) / abs(label[0, 0] - label[0, 3])
 
 
-def measure(finder: PalmFinder, listed: list[Photo], speed: float) -> dict[str, str]:
+def measure(finder: Streams, listed: list[Photo], speed: float) -> dict[str, str]:
     """One stream, which cuts from clip to clip, every other time through an empty scene."""
     tracker, clips, lags, jitters = finder.tracker(), [], [], []
     for seed, photo in enumerate(listed):
@@ -91,7 +95,8 @@ def chosen(args: argparse.Namespace) -> tuple[Streams, list[Photo]]:
     """What `stream_parser`'s options say is measured, and on which photos."""
     listed = [photo for name in args.sets for photo in spread_palms(photos(args.data, name))]
     # Similar shots lie next to each other, and a cut between them would be no cut.
-    return PalmFinder(args.bundle), shuffled(listed)[: args.most]
+    streams = ExportedStreams(args.bundle) if is_exported(args.bundle) else PalmFinder(args.bundle)
+    return streams, shuffled(listed)[: args.most]
 
 
 def main() -> None:

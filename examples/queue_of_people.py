@@ -14,6 +14,7 @@ source, folder = sys.argv[1], Path(sys.argv[2])
 camera = cv2.VideoCapture(int(source) if source.isdecimal() else source)
 if not camera.isOpened():
     sys.exit(f"{source}: cannot be opened")
+camera.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # a phone's video is stored sideways
 folder.mkdir(parents=True, exist_ok=True)
 capture = PalmFinder().capture()
 while (picture := camera.read()[1]) is not None:

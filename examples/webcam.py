@@ -10,6 +10,7 @@ if len(sys.argv) != 3:
     sys.exit(__doc__)
 source, out = sys.argv[1:]
 camera = cv2.VideoCapture(int(source) if source.isdecimal() else source)
+camera.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # a phone's video is stored sideways
 capture, palm = PalmFinder().capture(), None
 while palm is None:
     more, picture = camera.read()

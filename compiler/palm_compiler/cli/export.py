@@ -13,6 +13,7 @@ from palm_runtime.bundle.reader import BUILT_IN, read_bundle
 from palm_runtime.errors import OptionError
 from palm_runtime.files import protect_inputs, write_atomically
 from palm_runtime.palm.roi import JUDGED_SIZE, Geometry
+from palm_runtime.stream.capture import Side
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -36,6 +37,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         help="a problem that leaves a palm usable; may be repeated, or listed with commas",
     )
     add("--min-hand", type=float, metavar="F", help="smallest hand, over the picture's short side")
+    add("--steady-frames", type=int, metavar="N", help="with --stream: frames that a capture needs")
+    add("--side", choices=get_args(Side), help="with --stream: capture only this hand")
     parser.set_defaults(run=run)
 
 
@@ -46,7 +49,8 @@ def run(args: argparse.Namespace) -> int:
         raise OptionError(f"-o: expected a name that ends in .onnx, not {args.out}")
     bundle = read_bundle(source)
     choices = args.roi_size, args.roi_geometry, tuple(args.ignore), args.min_hand
-    data = export(bundle, Options(args.pixels, args.stream, args.mask, *choices))
+    capture = args.steady_frames, args.side
+    data = export(bundle, Options(args.pixels, args.stream, args.mask, *choices, *capture))
     checks = check_exported(ExportedModel(data), bundle)
     say("\n".join(map(str, checks)))
     if not all(check.passed for check in checks):

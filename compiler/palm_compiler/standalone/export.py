@@ -10,12 +10,14 @@ from palm_compiler.standalone.layouts import open_buffer
 from palm_compiler.standalone.locator import Locator
 from palm_compiler.standalone.options import CONTRACT, Options, Pixels
 from palm_compiler.standalone.result import HINTS, PROBLEMS
+from palm_compiler.standalone.stream_capture import Capture
+from palm_compiler.standalone.stream_tracker import Tracker
 from palm_compiler.standalone.tensors import Tensor
 from palm_compiler.standalone.tidy import tidy
 from palm_runtime import PalmFinder
 from palm_runtime.bundle.reader import Bundle
 from palm_runtime.engine import OnnxEngine
-from palm_runtime.errors import BundleError
+from palm_runtime.errors import BundleError, OptionError
 from palm_runtime.schema import parse
 
 
@@ -29,7 +31,12 @@ def export(bundle: Bundle, options: Options) -> bytes:
     describer = Describer(finder.describer, engine, options.mask)
     inputs, metadata = buffer.inputs, _metadata(bundle, options, finder)
     if options.stream:
-        raise BundleError("--stream is not written yet")
+        choices = finder.capture(steady_frames=options.steady_frames, side=options.side)
+        capture = Capture(Tracker(locator, describer), choices)
+        state, outputs = capture.update(buffer)
+        inputs, metadata = inputs | state, metadata | capture.metadata()
+    elif options.steady_frames is not None or options.side:
+        raise OptionError("--steady-frames and --side are for a camera: add --stream")
     else:
         frame = Frame(buffer)
         palm = describer.describe(frame, locator.find(frame))

@@ -17,7 +17,6 @@ from palm_runtime.images.reading import Image, as_frame
 from palm_runtime.schema import parse
 
 Outputs = dict[str, np.ndarray]
-_SEARCH_FRAMES = 8  # enough for a stream model to have searched at every scale
 _CAUSE = re.compile(f"Name:'{ERROR_PREFIX}(.+?)' Status")
 
 
@@ -54,16 +53,11 @@ class ExportedModel:
             raise BundleError(f"{name}: its metadata is damaged ({error}); export again") from error
 
     def find(self, image: Image, mask: bool = False) -> Palm:
-        """As `PalmFinder.find`. A stream model is shown the picture until it finds a hand."""
+        """As `PalmFinder.find`. To a stream model it is a stream's first frame."""
         if mask and not self.gives_masks:
             raise BundleError("this model gives no masks; export it with --mask")
         inputs = inputs_of(as_frame(image), self.options.pixels)
-        state = self.first_state()
-        for _ in range(_SEARCH_FRAMES if state else 1):
-            outputs = self.run(inputs | state)
-            if outputs["found"]:
-                break
-            state = self.next_state(outputs)
+        outputs = self.run(inputs | self.first_state())
         return self.palm(outputs, mask)
 
     def run(self, inputs: Inputs) -> Outputs:
@@ -113,4 +107,6 @@ class ExportedModel:
             "roi_geometry": stated["roi_geometry"],
             "ignore": stated["ignore"].split(),
             "min_hand": float(stated["min_hand"]) if stated["min_hand"] else None,
+            "steady_frames": int(stated.get("steady_frames", 0)) or None,
+            "side": stated.get("side") or None,
         }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from palm_runtime.palm.roi import JUDGED_SIZE, Geometry
+from palm_runtime.stream.capture import Side
 
 CONTRACT = "1"  # the version of the inputs, outputs and metadata
 Pixels = Literal["rgb", "rgba", "bgr", "grey", "yuv"]
@@ -11,7 +12,7 @@ Pixels = Literal["rgb", "rgba", "bgr", "grey", "yuv"]
 
 @dataclass(frozen=True)
 class Options:
-    """The flags of `palm-compile export`. The last four are `PalmFinder`'s."""
+    """The flags of `palm-compile export`. From `roi_size` on, a finder's or a capture's."""
 
     pixels: Pixels = "rgb"
     stream: bool = False
@@ -20,3 +21,5 @@ class Options:
     roi_geometry: Geometry | None = None
     ignore: tuple[str, ...] = ()
     min_hand: float | None = None
+    steady_frames: int | None = None
+    side: Side | None = None

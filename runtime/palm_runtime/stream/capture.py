@@ -65,7 +65,7 @@ class Capture:
         self.best: Palm | None = None
         self._hand_id: int | None = None
         self._captured_ids: tuple[int | None, int | None] = (None, None)
-        self._count = 0
+        self._count, self._step = 0, 0.0
         self._held: Palm | None = None  # this hand's best frame
         self._held_traits = np.empty(0)
 
@@ -97,6 +97,8 @@ class Capture:
         before = self.latest
         palm, traits, judged = self._tracker.step(image, mask, self._wants_verdict())
         self.latest = palm
+        same = palm.found and before.hand_id == palm.hand_id
+        self._step = _step(before, palm) if same else 0.0
         if traits is None:
             self.state = CaptureState.WAITING
             return None
@@ -107,7 +109,7 @@ class Capture:
         suitable = palm.usable and self.side in (None, palm.side)
         alike = self._held is not None and self._held_traits.dot(traits) >= self._spec.same_view
         if judged and suitable:
-            steady = before.hand_id == palm.hand_id and _step(before, palm) < self._spec.steady_step
+            steady = same and self._step < self._spec.steady_step
             self._count += steady and not had_enough
             better = self._held is not None and palm.quality > self._held.quality
             if (steady and better) or (not alike and (steady or had_enough)):
@@ -122,6 +124,8 @@ class Capture:
 
     def _wants_verdict(self) -> bool:
         """Only a judged frame counts, so ask for one while a capture, or a better, is near."""
+        if self._step >= self._spec.settling_step:
+            return False
         if self.state in (CaptureState.CAPTURED, CaptureState.DONE):
             return self._held is not None and self.latest.quality > self._held.quality
         return self.state != CaptureState.WRONG_SIDE and Problem.TOO_FAR not in self.latest.problems
