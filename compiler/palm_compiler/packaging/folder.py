@@ -1,0 +1,29 @@
+"""Writes a package's folder whole, or not at all."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from palm_runtime.files import WriteError, real_path, replacing
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yield a draft that becomes `folder`, which must be new or empty, if the block ends well."""
+    folder = real_path(folder)
+    with replacing(folder) as draft:
+        if folder.exists() and any(folder.iterdir()):
+            raise WriteError(f"{folder}: not empty; remove it, or name a new folder")
+        try:
+            yield draft
+        except BaseException:
+            shutil.rmtree(draft, ignore_errors=True)
+            raise
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write each file at its path below `folder`."""
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
