@@ -1,6 +1,7 @@
 """The parity matrix: one bundle on each machine, against the same bundle on this one.
 
-Each machine runs `palm-run check` from the folder that `palm-compile package` writes for it.
+Each machine runs `palm-run check` from the folder that `palm-compile package` writes for it. Then
+each machine, and each host that has a parity.toml, runs the bundle's exported models.
 """
 
 import argparse
@@ -8,29 +9,17 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from itertools import zip_longest
 from pathlib import Path
 
-from machines import MACHINES, ROOT
+from hosts import Host, Row, add_photo_options, listed_hosts, run_host, sample, table, write_frames
+from machines import MACHINES
 from palm_compiler.graphs.target import load_target
 from palm_compiler.packaging.python import write_package
 from palm_compiler.packaging.reports import compare_reports
+from palm_compiler.standalone.options import Options
 from palm_runtime import PalmError
-from palm_runtime.bundle.reader import read_bundle
-from palm_runtime.cli.batch import list_pictures
-
-
-def sample(data: Path, count: int) -> list[Path]:
-    """`count` photos, shared equally among the folders under `data` and spread through each."""
-    folders = defaultdict(list)
-    for picture in list_pictures([data]):
-        if picture.error:
-            raise picture.error
-        folders[picture.name.parent.parts[:1]].append(picture.path.resolve())
-    spread = [paths[:: max(len(paths) * len(folders) // count, 1)] for paths in folders.values()]
-    return [path for turn in zip_longest(*spread) for path in turn if path][:count]
+from palm_runtime.bundle.reader import Bundle, read_bundle
 
 
 def run_check(python: list[str], folder: Path, photos: list[Path], report: Path) -> None:
@@ -47,40 +36,76 @@ def run_check(python: list[str], folder: Path, photos: list[Path], report: Path)
     print(f"{report.stem} done", file=sys.stderr)
 
 
+def runtime_matrix(
+    machines: list[str], bundle: Bundle, photos: list[Path], scratch: Path, out: Path | None
+) -> tuple[str, bool]:
+    """The Python runtime's table, and whether every row passed."""
+    pythons = {"this-machine": ([sys.executable], "portable")}
+    pythons |= {name: (MACHINES[name].python(), MACHINES[name].system.target) for name in machines}
+    reports = {name: Path(out or scratch, f"{name}.json").resolve() for name in pythons}
+
+    def run(name: str) -> None:
+        python, target = pythons[name]
+        write_package(bundle, load_target(target), scratch / name)
+        run_check(python, scratch / name, photos, reports[name])
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(run, reversed(pythons)))  # the slowest first
+    return compare_reports(list(reports.values()), bundle)
+
+
+def exported_matrix(
+    machines: list[str], hosts: list[Host], bundle: Bundle, photos: list[Path], scratch: Path
+) -> list[Row]:
+    """The exported models' rows. A machine runs the photos as RGB, and the clip as planes."""
+    script = str(Path(__file__).resolve().with_name("run_frames.py"))
+    runs = [
+        (Host(name, "yuv" if stream else "rgb", [*MACHINES[name].python(), script]), stream)
+        for name in machines
+        for stream in (False, True)
+    ]
+    runs += [(host, stream) for host in hosts for stream in (False, True)]
+    written = {}
+    for pixels, stream in {(host.pixels, stream) for host, stream in runs}:
+        folder = scratch / f"{pixels}-{stream}"
+        written[pixels, stream] = (
+            folder,
+            write_frames(folder, bundle, Options(pixels, stream), photos),
+        )
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(lambda run: run_host(*run, *written[run[0].pixels, run[1]]), runs))
+
+
 def main() -> int:
+    hosts = {host.name: host for host in listed_hosts()}
+    known = [*MACHINES, *hosts]
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("machines", nargs="*", metavar="MACHINE", help=f"{', '.join(MACHINES)} (default: all)")
-    add("--bundle", type=Path, help="a .palm file (default: the built-in one)")
-    add("--data", type=Path, default=os.environ.get("PALMEDGE_DATA"), help="a folder of photos")
-    add("--photos", type=int, default=70, help="how many of them to run (default: 70)")
-    add("--out", type=Path, help="keep the reports in this folder")
+    add("names", nargs="*", metavar="NAME", help=f"{', '.join(known)} (default: all)")
+    add_photo_options(parser)
+    add("--only", choices=("runtime", "exported"), help="just one of the two tables")
+    add("--out", type=Path, help="keep the runtime's reports in this folder")
     args = parser.parse_args()
-    if unknown := set(args.machines) - set(MACHINES):
-        parser.error(f"no machine {unknown.pop()!r}; there are {', '.join(MACHINES)}")
+    if unknown := set(args.names) - set(known):
+        parser.error(f"no machine or host {unknown.pop()!r}; there are {', '.join(known)}")
     if args.photos < 1:
         parser.error("--photos must be at least 1")
 
-    bundle = read_bundle(args.bundle)
-    photos = sample(args.data, args.photos) if args.data else [ROOT / "examples/hand.jpg"]
-    if not args.data:
-        print("No --data or PALMEDGE_DATA: only drawn hands are compared.", file=sys.stderr)
-    pythons = {"this-machine": ([sys.executable], "portable")}
-    for name in args.machines or MACHINES:
-        pythons[name] = MACHINES[name].python(), MACHINES[name].system.target
-
+    bundle, photos, names = (
+        read_bundle(args.bundle),
+        sample(args.data, args.photos),
+        args.names or known,
+    )
+    machines, passed = [name for name in names if name in MACHINES], True
     with tempfile.TemporaryDirectory() as scratch:
-        reports = {name: Path(args.out or scratch, f"{name}.json").resolve() for name in pythons}
-
-        def run(name: str) -> None:
-            python, target = pythons[name]
-            write_package(bundle, load_target(target), Path(scratch, name))
-            run_check(python, Path(scratch, name), photos, reports[name])
-
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(run, reversed(pythons)))  # the slowest first
-        table, passed = compare_reports(list(reports.values()), bundle)
-    print(table)
+        if machines and args.only != "exported":
+            text, passed = runtime_matrix(machines, bundle, photos, Path(scratch), args.out)
+            print(text, end="\n\n", flush=True)
+        if args.only != "runtime":
+            chosen = [hosts[name] for name in names if name in hosts]
+            rows = exported_matrix(machines, chosen, bundle, photos, Path(scratch))
+            print(table(rows))
+            passed &= not any(row.faults for row in rows)
     return int(not passed)
 
 
