@@ -12,7 +12,7 @@ import numpy as np
 from palm_compiler.standalone.layouts import Buffer
 from palm_compiler.standalone.points import QUARTER_TURN
 from palm_compiler.standalone.sampling import Picture, halved, sample
-from palm_compiler.standalone.tensors import Tensor, choose, constant, count_to, join, op
+from palm_compiler.standalone.tensors import Tensor, choose, constant, count_to, join, op, rounded
 from palm_runtime.images.frame import SAMPLED_SIDE
 
 _POWERS = 2 ** np.arange(16)
@@ -129,12 +129,12 @@ class Frame:
             if level == 3:  # repeat a small frame's edges, so that the last level has two pixels
                 lack = ([0, 0, 16, 16] - op.shape(source)).clip(0)
                 source = op.pad(source, join([[0, 0, 0, 0], lack]), mode="edge")
-            planes.append(halved(source))
+            planes.append(rounded(halved(source)))
         levels = [pixels, *(op.squeeze(plane, [0, 1]) for plane in planes[1:])]
         return base, op.sequence_construct(levels), offset
 
     def _luma(self, block: Tensor, corner: Tensor, size: Tensor, skip: Any = None) -> Tensor:
-        """float32 [h, w]: the mean luma of `size` blocks from `corner`, on every `skip`th row.
+        """float32 [h, w]: the luma of `size` blocks from `corner`, read on every `skip`th row.
 
         One 8-bit matrix product makes luma and sums it along the rows, for a group of blocks.
         """
@@ -160,7 +160,8 @@ class Frame:
             trimmed = (join([right, rows * height]) < self.buffer.size).any()
             (sums,) = choose(trimmed, lambda: summed(pixels), lambda: summed(image))
         sums = sums.float().reshape(height, rows, width).sum(1, keep=False)
-        return sums * (1 / float(weights.sum()) / (rows * block).float())
+        # A millionth more rounds halves upwards, as OpenCV does.
+        return op.round(sums * (1.000001 / float(weights.sum()) / (rows * block).float()))
 
 
 def level_for(step: Tensor) -> Tensor:

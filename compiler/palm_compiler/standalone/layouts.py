@@ -13,9 +13,12 @@ from palm_runtime.images.layouts import MAX_SIDE
 from palm_runtime.images.planes import NEUTRAL
 
 MIN_SIDE = 16
-# JFIF's full-range Y, Cr and Cb, from R, G and B.
+# JFIF's full-range Y from R, G and B; then Y, Cr and Cb from those and the rounded Y, as in OpenCV.
 _LUMA = np.array([0.299, 0.587, 0.114])
-_TO_YCRCB = np.array([_LUMA, 0.713 * ([1, 0, 0] - _LUMA), 0.564 * ([0, 0, 1] - _LUMA)])
+_FROM_RGB, _FROM_LUMA = (
+    np.array([[0, 0, 0], [0.713, 0, 0], [0, 0, 0.564]]),
+    [[1], [-0.713], [-0.564]],
+)
 # Luma's weights as whole numbers with this sum are within 0.002 of the true ones. No two of them
 # exceed 128 together, so x86 processors without VNNI, which add pairs in 16 bits, cannot overflow.
 _WEIGHTS_SUM = 140
@@ -65,8 +68,8 @@ class _Packed:
         self.size = _checked_size(op.shape(self._image).take([1, 0]))
         self.weights = np.ones(1, np.int8)
         if order != "grey":
-            self._to_ycrcb = _TO_YCRCB[:, ["rgb".index(letter) for letter in order[:3]]]
-            luma = np.pad(self._to_ycrcb[0], (0, self._depth - 3))
+            self._order = ["rgb".index(letter) for letter in order[:3]]
+            luma = np.pad(_LUMA[self._order], (0, self._depth - 3))
             self.weights = np.rint(luma * _WEIGHTS_SUM).astype(np.int8)
 
     def box(self, rows: slice, columns: slice) -> Tensor:
@@ -80,7 +83,8 @@ class _Packed:
         neutral = np.array([[0], [NEUTRAL], [NEUTRAL]], np.float32)
         if depth == 1:
             return values * [[1], [0], [0]] + neutral
-        return op.round(op.gemm(self._to_ycrcb, values, neutral))
+        known = join([values, op.round(_LUMA[None, self._order] @ values)])
+        return op.round(op.gemm(np.hstack((_FROM_RGB[:, self._order], _FROM_LUMA)), known, neutral))
 
 
 class _Planes:

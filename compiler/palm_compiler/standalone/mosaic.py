@@ -8,7 +8,7 @@ import numpy as np
 from palm_compiler.standalone.channels import channels
 from palm_compiler.standalone.frame import Frame, level_for, power_of_two
 from palm_compiler.standalone.sampling import on_grid, sample, stretch
-from palm_compiler.standalone.tensors import Tensor, count_to, join, op, repeat
+from palm_compiler.standalone.tensors import Tensor, count_to, join, op, repeat, rounded
 from palm_runtime.images.planes import NEUTRAL
 from palm_runtime.locate.channels import CELL
 from palm_runtime.locate.descriptors import FINEST_STEP
@@ -76,7 +76,7 @@ def _grey(frame: Frame, levels: Levels) -> Tensor:
         return [[True], join([above[:-2], strip])]
 
     empty = op.expand(np.zeros((2, 1), np.float32), width.to(int))
-    return repeat(op.shape(levels.table)[0], [empty], add_level)[0]
+    return rounded(repeat(op.shape(levels.table)[0], [empty], add_level)[0])
 
 
 def _octave(pitch: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ PIXELS = ["rgb", "rgba", "bgr", "grey", "yuv"]
 
 def test_levels_change_at_each_power_of_two():
     steps = np.float32([0, 0.5, *(2.0**n * near for n in range(12) for near in (0.999, 1, 1.5))])
-    (levels,) = lowered(lambda step: lowered_level_for(step), step=steps)()
+    (levels,) = lowered(lambda steps: lowered_level_for(steps), steps=steps)()
     assert levels.tolist() == [level_for(step) for step in steps]
 
 
@@ -28,7 +28,7 @@ def test_each_level_is_the_runtimes(pixels):
             expected = same_pixels(image, pixels).grey(level)
             (ours,) = grey(image, level=np.array([level]))
             assert ours.shape == expected.shape
-            assert np.abs(ours - expected).max() <= 1.5  # the runtime rounds at every level
+            assert np.abs(ours - expected).max() <= (0 if pixels in ("grey", "yuv") else 1)
 
 
 @pytest.mark.parametrize("pixels", ["rgb", "yuv"])
@@ -38,16 +38,16 @@ def test_a_point_is_in_the_same_place_at_every_level(pixels, size):
         picture = frame.grey(level, points, 2)
         return sample(picture.pixels, picture.place(points))
 
-    # Luma rises by a level every few pixels, so that it says where it was read.
-    centre = complex(*size) / 2
+    # Luma changes by two levels a pixel, so that it says where it was read.
+    centre = complex(size[0] // 2, size[1] // 2)
     y, x = np.ogrid[: size[1], : size[0]]
-    ramp = 128 + 2 * (x - centre.real) - 1.5 * (y - centre.imag)
+    ramp = 128 + 2 * (x - centre.real) - 2 * (y - centre.imag)
     image = ramp.round().clip(0, 255).astype(np.uint8)
     points = np.array([0, 1.5 + 1j, -2 + 0.5j])
     read = lowered(step, pixels, level=np.array([0]), points=columns(centre + points))
     for level in range(2 if min(size) < 100 else 5):
         (values,) = read(image, level=np.array([level]))
-        assert values[0] == pytest.approx(128 + 2 * points.real - 1.5 * points.imag, abs=0.4)
+        assert values[0] == pytest.approx(128 + 2 * points.real - 2 * points.imag, abs=0.4)
 
 
 @pytest.mark.parametrize("pixels", PIXELS)

@@ -73,14 +73,16 @@ def _first_pass(frame):
     return plan.plan(SPEC.search, frame, None).search_pass(search.constant([0]))
 
 
+# From colour, the runtime rounds luma twice and the model once. From grey, the pixels are the same.
+@pytest.mark.parametrize(("pixels", "limit"), [("grey", 0.004), ("bgr", 0.03)])
 @pytest.mark.parametrize("gain", [1, 0.3])
-def test_the_mosaic_is_the_runtimes(gain):
+def test_the_mosaic_is_the_runtimes(gain, pixels, limit):
     image = np.uint8(hand() * gain)
-    (ours,) = lowered(lambda frame: mosaic.mosaic(frame, _first_pass(frame).levels), "bgr")(image)
+    (ours,) = lowered(lambda frame: mosaic.mosaic(frame, _first_pass(frame).levels), pixels)(image)
     levels = runtime_plan(SPEC.search, (640, 480), None)[0].levels
-    expected = runtime_mosaic(same_pixels(image, "bgr"), levels)
-    for channel, other in zip(ours[0], expected, strict=True):
-        assert np.corrcoef(channel.ravel(), other.ravel())[0, 1] > 0.97
+    expected = runtime_mosaic(same_pixels(image, pixels), levels)
+    assert np.abs(ours[0] - expected).mean(axis=(1, 2)).max() < limit
+    assert np.abs((ours[0] - expected).mean(axis=(1, 2))).max() < 0.005  # no bias
 
 
 def test_hits_are_the_runtimes_for_the_same_mosaic(finder, monkeypatch):
