@@ -5,7 +5,7 @@ from palm_runtime.finder import PalmFinder
 from palm_runtime.images.frame import Frame
 from palm_runtime.palm.draw import draw_palm
 from palm_runtime.result import Palm, Problem
-from palm_runtime.stream.capture import Capture
+from palm_runtime.stream.capture import Capture, CaptureState
 from palm_runtime.stream.tracker import Tracker
 
 __version__ = "0.2.0"
@@ -13,6 +13,7 @@ __version__ = "0.2.0"
 __all__ = [
     "BundleError",
     "Capture",
+    "CaptureState",
     "Frame",
     "FrameError",
     "ImageError",

@@ -101,6 +101,11 @@ def summary(palm: Palm) -> str:
     return ", ".join([f"{palm.side} hand"] * palm.found + list(palm.problems))
 
 
+def urgent(palm: Palm) -> Problem:
+    """The problem to mend first, of a result that has some. With no hand, bad light comes first."""
+    return palm.problems[0 if palm.found else -1]
+
+
 def advice(palm: Palm) -> str:
-    """The hint for a result that has problems. Where no hand shows, bad light comes first."""
-    return palm.problems[0 if palm.found else -1].hint
+    """The hint for a result that has problems."""
+    return urgent(palm).hint

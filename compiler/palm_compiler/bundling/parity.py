@@ -14,12 +14,13 @@ from palm_compiler.model.fitted import Checkpoint, Fitted
 from palm_compiler.model.reference import evaluate
 from palm_runtime import Palm
 from palm_runtime.engine import Engine
+from palm_runtime.locate.search import CLOSE_UP
 
 # These catch a broken pass, in the graph where it broke. Whether a small loss matters is for the
 # budgets to say. An SVM with fewer centres keeps its decisions rather than its margins.
 COMPRESSION_LIMIT, REFITTED_FLIPS = 0.2, 0.25
 # The integer search saturates far below any threshold, which does no harm.
-FLOORS = {("compression", "search"): LOWEST_MARGIN}
+FLOORS = {("compression", f"search{suffix}"): LOWEST_MARGIN for suffix in ("", CLOSE_UP)}
 
 # A measured figure and the most that it may be, by graph.
 Figures = dict[str, tuple[float, float]]

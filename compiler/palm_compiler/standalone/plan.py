@@ -52,7 +52,7 @@ def plan(spec: SearchSpec, frame: Frame, min_hand: float | None) -> Plan:
     slack = math.sqrt(spec.scale_step)
     least = (SHORTEST if min_hand else max(spec.smallest, SHORTEST)) / slack
     count = max(math.floor(math.log(spec.largest / least, spec.scale_step)) + 1, 1)
-    scales = np.arange(-spec.close_up_scales, count)
+    scales = np.arange(count)
     close_up = scales < 0
     root = op.sqrt(op.reduce_prod(frame.size, axes=[0], keepdims=0))
     length = root * (spec.largest / spec.scale_step ** scales.astype(float))
@@ -61,7 +61,7 @@ def plan(spec: SearchSpec, frame: Frame, min_hand: float | None) -> Plan:
     longest = frame.short_side * np.where(close_up, _LONGEST_CLOSE_UP, _LONGEST)
     kept = (length >= shortest) & (length < longest)
 
-    steps, edge = np.array([[COLUMN_STEP], [1]]), np.where(close_up, spec.close_up_edge, spec.edge)
+    steps, edge = np.array([[COLUMN_STEP], [1]]), spec.edge
     pitch = exact_pitch(length / spec.hand_cells)
     moves = op.relu(op.round((frame.size - length * (2 * edge)) / (pitch * steps)))
     cells = moves * steps + spec.window

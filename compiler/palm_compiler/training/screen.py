@@ -1,28 +1,69 @@
 """Fits the screen on the hits that the templates really give."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, repeat
+from dataclasses import replace
+from itertools import compress, islice, repeat
 
 import numpy as np
 
 from palm_compiler.data.errors import DataError
-from palm_compiler.model.fitted import KernelMachine, SvmAndRegressor
+from palm_compiler.model.fitted import Fitted, KernelMachine, SvmAndRegressor
 from palm_compiler.progress import progress
 from palm_compiler.solvers.kernel import Targets, fit_kernel
 from palm_compiler.solvers.svm import linear_svm, train_linear
 from palm_compiler.training.cascade import weighted_ridge
 from palm_compiler.training.scenes import Scene, truth
-from palm_compiler.training.search import SearchRecipe, lenient
+from palm_compiler.training.search import (
+    SearchRecipe,
+    fit_search,
+    lenient,
+    reach_for,
+    search_engine,
+)
 from palm_runtime.engine import Engine
+from palm_runtime.errors import OptionError
 from palm_runtime.images.frame import Frame
 from palm_runtime.locate.cascade import Cascade
 from palm_runtime.locate.pose import Pose
-from palm_runtime.locate.search import SearchPass, SearchSpec, plan
+from palm_runtime.locate.search import CLOSE_UP, SearchPass, SearchSpec, plan
 
 # A hit's distance from the hand, in hand lengths: under the first it is on it, over the second off.
 _ON, _OFF = 0.2, 0.32
 _EACH_KIND, _EACH_EMPTY = 4, 24  # hits kept of a scene with a hand, on it and off; and without
 _LINEAR_COST, _LINEAR_RIDGE = 0.01, 30.0
+
+
+def fit_searches(
+    scenes: Sequence[Scene],
+    empty: Sequence[Frame],
+    cascade: Cascade,
+    recipe: SearchRecipe,
+    rng: np.random.Generator,
+) -> dict[str, Fitted]:
+    """The templates and the screen by their graphs' names, for whole hands and for close-ups.
+
+    Each pair learns from the scenes whose hands are of the sizes that it searches.
+    """
+    layout = recipe.layout
+    models: dict[str, Fitted] = {}
+    searches = {"": (replace(layout, close_up=None), recipe.screen, list(scenes))}
+    if close_ups := layout.for_close_ups():
+        lengths = np.abs(cascade.pose(truth(scenes))[:, 0])
+        sizes = lengths / np.sqrt([np.prod(scene.frame.size) for scene in scenes])
+        whole = list(compress(scenes, sizes < layout.largest * layout.scale_step))
+        near = list(compress(scenes, sizes > close_ups.smallest / layout.scale_step))
+        if not near:
+            raise OptionError("search.layout.close_up needs scenes.close_ups, and spread hands")
+        searches[""] = (*searches[""][:2], whole)
+        searches[CLOSE_UP] = close_ups, recipe.close_up_screen, near
+    for suffix, (spec, screen, shown) in searches.items():
+        own = replace(recipe, layout=spec, screen=screen)
+        templates = fit_search(shown, empty, cascade, own, rng)
+        engine = search_engine(spec, cascade, search=templates)
+        fitted: dict[str, Fitted] = {"search": templates}
+        fitted["screen"] = fit_screen(shown, empty, cascade, engine, own, rng)
+        models |= {name + suffix: model for name, model in fitted.items()}
+    return models
 
 
 def fit_screen(
@@ -39,7 +80,7 @@ def fit_screen(
     poses = cascade.pose(truth(scenes)).tolist()
     for scene, (axis, origin) in zip(progress(scenes, "hits"), poses, strict=True):
         hand, on, off = Pose(axis, origin, scene.mirrored), 0, 0
-        for row, hit in _hits(scene.frame, scene.min_hand, spec, engine, rng):
+        for row, hit in _hits(scene.frame, reach_for(spec, scene.min_hand), spec, engine, rng):
             distance = hand.distance(hit.axis, hit.origin) / abs(axis)
             if hit.mirrored != hand.mirrored or distance > _OFF:
                 if (off := off + 1) <= _EACH_KIND:

@@ -38,7 +38,8 @@ class SearchRecipe:
     """`positives` windows a template; `rounds` of mining, each over `pictures` hand-free scenes.
 
     All the templates are mixtures of `rank` filters, which the compiler can then run alone.
-    `screen` shapes a kernel screen; with `linear`, it is a linear SVM and a ridge regression.
+    `screen` and `close_up_screen` shape the kernel screens. With `linear`, each is a linear SVM
+    and a ridge regression instead.
     """
 
     layout: SearchSpec
@@ -48,6 +49,7 @@ class SearchRecipe:
     cost: Annotated[float, Range(1e-6, 1e3)] = 0.04
     rank: Annotated[int, Range(2, 64)] = 16
     screen: KernelRecipe = KernelRecipe(48, 192, 16)  # noqa: RUF009
+    close_up_screen: KernelRecipe = KernelRecipe(32, 128, 24)  # noqa: RUF009
     linear: bool = False
 
     def __post_init__(self) -> None:
@@ -94,7 +96,15 @@ def fit_search(
 def lenient(spec: SearchSpec) -> SearchSpec:
     """With lower thresholds, for more false hits and starts to learn from."""
     hit, start = spec.hit_threshold - _HIT_LENIENCE, spec.threshold - _START_LENIENCE
-    return replace(spec, hit_threshold=hit, threshold=start, threshold_step=0)
+    if close_up := spec.close_up:
+        lower = close_up.hit_threshold - _HIT_LENIENCE, close_up.threshold - _START_LENIENCE
+        close_up = replace(close_up, hit_threshold=lower[0], threshold=lower[1])
+    return replace(spec, hit_threshold=hit, threshold=start, threshold_step=0, close_up=close_up)
+
+
+def reach_for(spec: SearchSpec, min_hand: float) -> float | None:
+    """`min_hand` for a search of whole hands, and None for one of close-ups."""
+    return min_hand if spec.smallest < 1 else None
 
 
 def search_engine(spec: SearchSpec, cascade: Cascade, **models: Fitted) -> OnnxEngine:
@@ -170,7 +180,7 @@ def _mine(
 ) -> None:
     """Add the windows that violate the margin most, each turned back to its base template."""
     bases, k = len(negatives), spec.window
-    for part in plan(spec, frame.buffer_size, 0.5 if hand else None):
+    for part in plan(spec, frame.buffer_size, reach_for(spec, 0.5) if hand else None):
         cells, places = mosaic(frame, part.levels), part.windows.places
         scores = margins(cells, engine)[:, places]
         if hand:

@@ -23,8 +23,8 @@ from palm_compiler.training.mask import fit_mask
 from palm_compiler.training.quality import fit_quality
 from palm_compiler.training.recipe import Recipe
 from palm_compiler.training.scenes import Scene
-from palm_compiler.training.screen import fit_screen
-from palm_compiler.training.search import fit_search, search_engine
+from palm_compiler.training.screen import fit_searches
+from palm_compiler.training.search import search_engine
 from palm_compiler.training.segmenter import fit_segmenter
 from palm_compiler.training.shapes import FRAME_POINTS, labelled_shapes, roi_weights
 from palm_runtime.bundle.spec import ModelSpec
@@ -118,17 +118,13 @@ class _Training:
     def fit_search(self) -> Checkpoint:
         recipe = self.recipe.search
         assert recipe
-        templates = fit_search(self.scenes, self.empty, self.cascade, recipe, self.rng("search"))
-        engine = search_engine(recipe.layout, self.cascade, search=templates)
-        screen = fit_screen(
-            self.scenes, self.empty, self.cascade, engine, recipe, self.rng("screen")
-        )
-        return self._with({"search": templates, "screen": screen}, search=recipe.layout)
+        models = fit_searches(self.scenes, self.empty, self.cascade, recipe, self.rng("search"))
+        return self._with(models, search=recipe.layout)
 
     def fit_judge(self) -> Checkpoint:
         recipe, search = self.recipe.judge, self.result.spec.search
         assert recipe and search
-        models = {name: self.result.models[name] for name in ("search", "screen")}
+        models = {name: self.result.models[name] for name in search.graphs(0)}
         engine = search_engine(search, self.cascade, **models)
         # New scenes: on those that it was fitted to, the cascade errs too seldom.
         self._forget("scenes", "empty")

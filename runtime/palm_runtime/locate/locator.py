@@ -19,7 +19,7 @@ from palm_runtime.locate.cascade import (
 from palm_runtime.locate.judge import JudgeSpec
 from palm_runtime.locate.pose import Pose, looks_mirrored
 from palm_runtime.locate.screen import Start, propose
-from palm_runtime.locate.search import SearchPass, SearchSpec, plan
+from palm_runtime.locate.search import CLOSE_UP, SearchPass, SearchSpec, plan
 
 MAX_HANDS = 8  # that `find_all` returns
 
@@ -79,7 +79,7 @@ class Locator:
                 continue
             doubtful, best = best, self.search(frame, index, best, known)
             # A doubtful fit may have come from a start that was too large: try smaller ones once.
-            if (doubtful and not search_pass.close_up) or (best and self.is_sure(best)):
+            if (doubtful and search_pass.suffix != CLOSE_UP) or (best and self.is_sure(best)):
                 break
         return best
 

@@ -27,7 +27,7 @@ def propose(
     templates, windows, features = search_pass.hits(frame, engine, taken)
     if not len(features):
         return []
-    spec, output = search_pass.spec, engine.run("screen", features)
+    spec, output = search_pass.spec, engine.run("screen" + search_pass.suffix, features)
     margins = output[:, 0].tolist()
     starts: list[Start] = []
     for hit in sorted(range(len(margins)), key=margins.__getitem__, reverse=True):

@@ -8,7 +8,7 @@ A *hit* is a template and a window whose margin is among the pass's best.
 import cmath
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Annotated, NamedTuple
 
@@ -25,9 +25,28 @@ from palm_runtime.schema import Range
 # Windows lie on every row of cells and every second column: the screen makes up for the offset.
 COLUMN_STEP = 2
 SHORTEST = 0.02  # no shorter hand is searched for, over the root of the picture's area
+CLOSE_UP = "_close_up"  # ends the names of the close-ups' graphs
 _DISC = 0.53  # the radius of the cells that the screen reads, in windows
 
 Disc = tuple[complex, float]  # a centre and a radius, in buffer pixels
+
+
+@dataclass(frozen=True)
+class CloseUpSpec:
+    """A search for palms that fill the picture, with only stubs of fingers in view.
+
+    It has its own templates and screen, whose windows hold just the palm, in finer cells. Each
+    field stands in for the SearchSpec's of that name.
+    """
+
+    hand_cells: Annotated[float, Range(4, 16)]
+    largest: Annotated[float, Range(0.5, 3)]
+    smallest: Annotated[float, Range(0.5, 3)]
+    hits: Annotated[int, Range(1, 256)]
+    hit_threshold: float
+    threshold: float
+    edge: Annotated[float, Range(0, 0.5)] = 0.12
+    longest: Annotated[float, Range(1, 4)] = 3.0
 
 
 @dataclass(frozen=True)
@@ -45,8 +64,7 @@ class SearchSpec:
     Starts within `same_start` are one start, and fits within `same_hand` lie on one hand. Once a
     hand is sure, only starts over `rival_length` times its length are tried.
 
-    A close-up shows only the palm and stubs of fingers. That many `close_up_scales` above `largest`
-    make a pass of their own, the second, with `close_up_edge` in place of `edge`.
+    No hand is `longest` times the picture's short side. `close_up` adds a pass, the second.
     """
 
     hand_cells: Annotated[float, Range(4, 16)]
@@ -66,9 +84,15 @@ class SearchSpec:
     edge: Annotated[float, Range(0, 0.5)] = 0.2
     same_start: Annotated[float, Range(0, 2)] = 0.25
     same_hand: Annotated[float, Range(0.05, 2)] = 0.5
-    close_up_scales: Annotated[int, Range(0, 4)] = 0
-    close_up_edge: Annotated[float, Range(0, 0.5)] = 0.1
     rival_length: Annotated[float, Range(0, 2)] = 0.8
+    longest: Annotated[float, Range(1, 4)] = 2.0
+    close_up: CloseUpSpec | None = None
+
+    def for_close_ups(self) -> "SearchSpec | None":
+        """The close-ups' search as one of its own, with a single pass."""
+        if self.close_up is None:
+            return None
+        return replace(self, **vars(self.close_up), first_pass=100_000, close_up=None)
 
     def map_sides(self, rows: int, columns: int) -> Size:
         """The rows and columns of windows in a map of cells."""
@@ -78,10 +102,14 @@ class SearchSpec:
         """The signatures of `search` and `screen`, for a shape of that many points."""
         views = upright_views(self.window, self.rotations)
         features = CHANNELS * views.rows.shape[1] + views.codes.shape[1] + 1
-        return {
-            "search": ((1, CHANNELS, None, None), (1, 2 * self.rotations, None, None)),
-            "screen": ((None, features), (None, 1 + 2 * points)),
-        }
+        graphs: Signatures = {}
+        for suffix in ("", CLOSE_UP) if self.close_up else ("",):
+            graphs[f"search{suffix}"] = (
+                (1, CHANNELS, None, None),
+                (1, 2 * self.rotations, None, None),
+            )
+            graphs[f"screen{suffix}"] = (None, features), (None, 1 + 2 * points)
+        return graphs
 
 
 class Windows(NamedTuple):
@@ -116,7 +144,7 @@ class SearchPass:
     levels: tuple[Level, ...]
     most_hits: int
     threshold: float
-    close_up: bool = False
+    suffix: str = ""  # of the names of its two graphs
 
     @cached_property
     def longest(self) -> float:
@@ -157,7 +185,7 @@ class SearchPass:
         Windows are ranked by their best template first, which leaves far fewer pairs to sort.
         """
         cells, count = mosaic(frame, self.levels), self.most_hits
-        scores, places = margins(cells, engine), self.windows.places
+        scores, places = margins(cells, engine, self.suffix), self.windows.places
         peaks = scores.max(axis=0).take(places)
         for centre, radius in taken:
             peaks[np.abs(self.windows.middles - centre) < radius] = -np.inf
@@ -180,7 +208,7 @@ class SearchPass:
         return Pose(axis, middle.conjugate() if mirrored else middle, bool(mirrored))
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[SearchPass, ...]:
     """The passes over a buffer of (width, height); `min_hand` is a share of its short side."""
     scale = math.sqrt(size[0] * size[1])
@@ -190,8 +218,8 @@ def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[SearchPa
     groups: list[list[Level]] = []
     length, windows, limit = spec.largest * scale, math.inf, spec.first_pass / spec.pass_growth
     while length >= shortest:
-        if length < 2 * min(size):
-            level = _level(spec, size, length, spec.edge)
+        if length < spec.longest * min(size):
+            level = _level(spec, size, length)
             count = math.prod(spec.map_sides(level.rows, level.columns))
             windows += count
             if windows > limit:
@@ -208,22 +236,16 @@ def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[SearchPa
         )
         for rank, levels in enumerate(groups)
     ]
-    lengths = spec.largest * scale * spec.scale_step ** np.arange(spec.close_up_scales, 0, -1)
-    close_ups = tuple(
-        _level(spec, size, length, spec.close_up_edge)
-        for length in lengths.tolist()
-        if shortest <= length < 3 * min(size)
-    )
-    if close_ups:
-        passes.insert(1, SearchPass(spec, close_ups, spec.hits, spec.threshold, close_up=True))
+    if close_ups := spec.for_close_ups():
+        passes[1:1] = [replace(each, suffix=CLOSE_UP) for each in plan(close_ups, size, None)]
     return tuple(passes)
 
 
-def _level(spec: SearchSpec, size: Size, length: float, edge: float) -> Level:
-    """The cells for hands `length` pixels long whose middles are `edge` lengths inside `size`."""
+def _level(spec: SearchSpec, size: Size, length: float) -> Level:
+    """The cells for hands `length` pixels long whose middles are `spec.edge` inside `size`."""
     pitch = exact_pitch(length / spec.hand_cells)
     across, down = (
-        max(1, round((side - 2 * edge * length) / (pitch * step)) + 1)
+        max(1, round((side - 2 * spec.edge * length) / (pitch * step)) + 1)
         for side, step in zip(size, (COLUMN_STEP, 1), strict=True)
     )
     rows, columns = down + spec.window - 1, (across - 1) * COLUMN_STEP + spec.window
@@ -231,9 +253,9 @@ def _level(spec: SearchSpec, size: Size, length: float, edge: float) -> Level:
     return Level(corner, pitch, rows, columns)
 
 
-def margins(cells: np.ndarray, engine: Engine) -> np.ndarray:
+def margins(cells: np.ndarray, engine: Engine, suffix: str = "") -> np.ndarray:
     """float32 [templates, places]: every template's margins on a mosaic [CHANNELS, h, w]."""
-    scores = engine.run("search", cells[None])[0]
+    scores = engine.run("search" + suffix, cells[None])[0]
     return scores.reshape(len(scores), -1)
 
 
