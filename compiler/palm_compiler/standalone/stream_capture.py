@@ -1,5 +1,7 @@
 """Lowers `stream.capture`, and gives a stream model its inputs, outputs and metadata."""
 
+from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from palm_compiler.standalone.stream_tracker import Step, Tracker
 from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op
 from palm_runtime.result import Problem
 from palm_runtime.stream import capture as runtime
-from palm_runtime.stream.capture import CaptureState
+from palm_runtime.stream.states import HANDING_OVER, CaptureState, Facts, decide
 
 STATES = list(CaptureState)
 # The fields of the captured palm that are outputs, beside its ROI.
@@ -26,13 +28,16 @@ class Capture:
     def __init__(self, tracker: Tracker, options: runtime.Capture) -> None:
         self._tracker, self._options, self._spec = tracker, options, tracker.spec
         self._size = tracker.describer.options.roi_size
+        self._kept = Layout(traits=tracker.traits_length, palm=_HELD.length)  # zero traits: none
         self._counts = Layout(
             count=1,
             hand_id=1,
             captured_ids=2,
             last_corners=(4, 2),
-            held_traits=tracker.traits_length,  # zeros while no frame is held
-            held=_HELD.length,
+            mean_step=1,
+            alike=1,
+            better=1,
+            kept=self._kept.length,
         )
         self._layout = Layout(
             tracker=tracker.layout.length,
@@ -74,7 +79,7 @@ class Capture:
 
         def captured() -> list[Tensor]:
             kept = self._layout.unpack(after)
-            return [self._counts.unpack(kept.counts).held, kept.roi.to(np.uint8)]
+            return [kept.counts[-_HELD.length :], kept.roi.to(np.uint8)]
 
         nothing = np.zeros(_HELD.length, np.float32)
         nothing[-3] = -1
@@ -100,60 +105,85 @@ class Capture:
         """For a frame with a hand: the next state, the index in STATES, progress, id and hint."""
         palm, spec, wanted = step.palm, self._spec, self._options.steady_frames
         before = self._counts.unpack(state.counts)
-        same = before.hand_id.equals(step.hand_id)
-        known = before.captured_ids.equals(step.hand_id).float().max(0)
-        count = op.where(same, before.count, known * wanted)
-        had_enough, traits = count >= wanted, before.held_traits * same.float()
         suitable = palm.usable
         if self._options.side:
             suitable = suitable & palm.side.equals(int(self._options.side == "right"))
-        alike, counted = likeness(traits, step.traits) >= spec.same_view, step.judged & suitable
-        joined, moved = (
-            state.last_id.equals(step.hand_id),
-            _step(before.last_corners, palm.roi_corners),
+        moved = _step(before.last_corners, palm.roi_corners)
+        joined = state.last_id.equals(step.hand_id)
+        mean_step = op.where(joined, (before.mean_step + moved) * 0.5, [spec.settled_step])
+        steady = joined & (moved < spec.steady_step)
+
+        # The id, the traits and the quality change only on a judged frame.
+        count, alike, better, kept, roi = choose(
+            step.judged,
+            lambda: self._keep(state, before, step, suitable, steady),
+            lambda: [before.count, before.alike, before.better, before.kept, state.roi],
         )
-        steady, settling = (
-            joined & (moved < spec.steady_step),
-            ~joined | (moved < spec.settling_step),
+        had_enough = count >= wanted
+        counted = (count + (steady & suitable).float()).clip(high=alike + (wanted - 1))
+        count = counted.clip(low=count)
+        index, wants_verdict, handed = _decide(
+            suitable=suitable,
+            usable=palm.usable,
+            too_far=flag(palm.problems, Problem.TOO_FAR),
+            had_enough=had_enough,
+            enough=count >= wanted,
+            half=count >= wanted // 2,
+            settled=mean_step < spec.settled_step,
+            settling=mean_step < 2 * spec.settled_step,
+            alike=alike > 0,
+            better=better > 0,
         )
-        count = count + (counted & steady & ~had_enough).float()
-        better = palm.quality > _HELD.unpack(before.held).quality
-        taken = counted & ((steady & better) | (~alike & (steady | had_enough)))
-        traits, held, roi = choose(
-            taken,
-            lambda: [step.traits, _HELD.pack(**palm._asdict()), palm.roi.float().reshape(-1)],
-            lambda: [traits, before.held, state.roi],
-        )
-        handed = (alike | taken) & (count >= wanted)
-        new, refused = handed & ~had_enough, ~handed & ~palm.usable
-        index = _first(
-            (new, CaptureState.CAPTURED),
-            (handed, CaptureState.DONE),
-            (refused, CaptureState.ADJUSTING),
-            (suitable, CaptureState.HOLDING),
-            otherwise=CaptureState.WRONG_SIDE,
-        )
-        near = ~handed & (refused | suitable) & ~flag(palm.problems, Problem.TOO_FAR)
         counts = before.but(
             count=count,
-            hand_id=step.hand_id,
             captured_ids=op.where(
-                new, join([step.hand_id, before.captured_ids[0]]), before.captured_ids
+                index.equals(_index(CaptureState.CAPTURED)),
+                join([step.hand_id, before.captured_ids[0]]),
+                before.captured_ids,
             ),
+            hand_id=step.hand_id,
             last_corners=palm.roi_corners,
-            held_traits=traits,
-            held=held,
+            mean_step=mean_step,
+            alike=alike,
+            better=better,
+            kept=kept,
         )
         after = state.but(
             tracker=step.state,
-            wants_verdict=settling & (near | (handed & ~taken & better)),
+            wants_verdict=wants_verdict,
             last_id=step.hand_id,
             counts=counts,
             roi=roi,
         )
-        progress = op.where(handed, [1.0], op.mod(count, float(wanted), fmod=1) / wanted)
+        progress = (op.mod(count, float(wanted), fmod=1) / wanted).clip(low=handed.float())
+        refused = index.equals(_index(CaptureState.ADJUSTING))
         hint = op.where(refused, palm.hint, index + len(PROBLEMS))
         return [after, index, progress, step.hand_id.to(np.int32), hint]
+
+    def _keep(
+        self, state: Record, before: Record, step: Step, suitable: Tensor, steady: Tensor
+    ) -> list[Tensor]:
+        """Keep a judged frame if it is this hand's best.
+
+        It gives the count so far, whether the kept frame is like this one and whether it is worse
+        (0 or 1), and that frame: its record and its ROI.
+        """
+        palm, wanted, old = step.palm, self._options.steady_frames, self._kept.unpack(before.kept)
+        same = before.hand_id.equals(step.hand_id)
+        known = before.captured_ids.equals(step.hand_id).float().max(0)
+        count, traits = op.where(same, before.count, known * wanted), old.traits * same.float()
+        alike = likeness(traits, step.traits) >= self._spec.same_view
+        better = palm.quality > _HELD.unpack(old.palm).quality
+        taken = suitable & ((steady & better) | (~alike & (steady | (count >= wanted))))
+        kept, roi = choose(
+            taken,
+            lambda: [
+                self._kept.pack(traits=step.traits, palm=_HELD.pack(**palm._asdict())),
+                palm.roi.float().reshape(-1),
+            ],
+            lambda: [old.but(traits=traits), state.roi],
+        )
+        return [count, (alike | taken).float(), (better & ~taken).float(), kept, roi]
 
 
 def _step(before: Tensor, now: Tensor) -> Tensor:
@@ -165,9 +195,13 @@ def _index(state: CaptureState) -> np.ndarray:
     return np.array([STATES.index(state)], np.int32)
 
 
-def _first(*cases: tuple[Tensor, CaptureState], otherwise: CaptureState) -> Tensor:
-    """int32 [1]: the index of the state of the first case that holds."""
-    result = constant(_index(otherwise))
-    for holds, state in reversed(cases):
-        result = op.where(holds, _index(state), result)
-    return result
+def _decide(**facts: Tensor) -> Sequence[Tensor]:
+    """The runtime's `decide`, as a table of all cases, for its `Facts` as bool [1].
+
+    It gives three int32 [1]: the index in STATES, whether to judge, and whether a palm is given.
+    """
+    cases = [decide(Facts(*case)) for case in product((False, True), repeat=len(facts))]
+    table = [(STATES.index(state), judge, state in HANDING_OVER) for state, judge in cases]
+    bits = join([facts[name] for name in Facts._fields]).float()
+    case = (bits @ 2.0 ** np.arange(len(facts))[::-1, None]).to(int)
+    return constant(table, np.int32).take(case).reshape(3).split(1, 1, 1)

@@ -6,7 +6,7 @@ from palm_compiler.standalone.inputs import inputs_of
 from palm_compiler.standalone.model import ExportedModel
 from palm_runtime import BundleError, Palm, Problem
 from palm_runtime.images.reading import Image, as_frame
-from palm_runtime.stream.capture import CaptureState
+from palm_runtime.stream.states import HANDING_OVER, CaptureState
 
 
 class ExportedCapture:
@@ -28,7 +28,7 @@ class ExportedCapture:
         self._state, self.state = model.next_state(outputs), self._states[outputs["capture_state"]]
         self.progress, self.hint = float(outputs["progress"]), self._hints[outputs["hint"]]
         self.latest = replace(model.palm(outputs), hand_id=int(outputs["hand_id"]) or None)
-        if self.state not in (CaptureState.CAPTURED, CaptureState.DONE):
+        if self.state not in HANDING_OVER:
             return None
         held = {name: outputs.get(f"captured_{name}", value) for name, value in outputs.items()}
         return replace(model.palm(held), problems=(), ignored=(), hand_id=self.latest.hand_id)

@@ -19,7 +19,7 @@ from palm_compiler.standalone.quality import Verdict
 from palm_compiler.standalone.result import PROBLEMS, Palm, flag, flags
 from palm_compiler.standalone.roi import Cut, cut_roi, roi_corners
 from palm_compiler.standalone.stream_follower import follow, in_place, smoothed
-from palm_compiler.standalone.stream_state import Layout
+from palm_compiler.standalone.stream_state import Layout, Record
 from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op, repeat
 from palm_runtime.locate.cascade import descriptor_length
 from palm_runtime.result import Problem
@@ -41,6 +41,14 @@ class Step(NamedTuple):
     state: Tensor
 
 
+class _Moved(Fit):
+    """A fit with a new shape. It is not packed, which saves operators on every frame."""
+
+    def __init__(self, shape: Tensor, old: Fit | Record, features: Any = None) -> None:
+        self.shape, self.features = shape, features
+        self.sign, self.margin, self.length = old.sign, old.margin, old.length
+
+
 class Tracker:
     """`layout` is that of its state, in which zeros start afresh."""
 
@@ -48,7 +56,6 @@ class Tracker:
         self.locator, self.describer, self.spec = locator, describer, describer.options.spec.stream
         cascade = locator.spec.cascade
         shape, appearance = (2, len(cascade.points)), descriptor_length(cascade.stages[-1])
-        self.features_length = sum(map(cascade.feature_length, cascade.stages))
         self.traits_length = signature.traits_length(appearance)
         self.motion = Layout(shape=shape, expected=shape, sign=1, margin=1, length=1)
         # What the last judged frame gave. The waits are in frames from that one.
@@ -91,14 +98,14 @@ class _Update:
             tracker.spec,
         )
         self._tracker, self._buffer, self._state = tracker, buffer, tracker.layout.unpack(state)
-        self._motion = tracker.motion.unpack(self._state.motion)
         self._track = tracker.track.unpack(self._state.track)
-        self._size, before = buffer.size.float(), _CLOCK.unpack(self._state.clock)
-        self._fresh = abs(before.size - self._size).max(0) > 0
-        ticked = op.where(self._fresh, [_LONG_AGO], self._state.clock[2:] + 1)
+        # onnxruntime prints warnings if a branch reads both a cast's input and its output.
+        self._size = abs(buffer.size).float()
+        size, ages = self._state.clock.split(2, 2)
+        self._fresh = op.reduce_l1(size - self._size) > 0
+        ticked = op.where(self._fresh, [_LONG_AGO], ages + 1)
         self._clock = _CLOCK.unpack(join([self._size, ticked]))
         self._tracking = self._clock.since_seen < 2
-        self._last = self._fit_at(self._motion.shape)
 
     def run(self, judge: Tensor) -> list[Tensor]:
         if self._locator.spec.judge is None:  # nothing would tell that the hand has gone
@@ -107,17 +114,21 @@ class _Update:
         carried, *outcome = choose(self._tracking & ~due, self._carry, self._not_carried)
         return choose(carried, lambda: self._carried(*outcome), lambda: self._locate(self._refit()))
 
+    @property
+    def _last(self) -> Fit:
+        """It is made anew for each use, so that only that branch pays for it."""
+        return self._fit_at(self._motion.shape)
+
+    @property
+    def _motion(self) -> Record:
+        return self._tracker.motion.unpack(self._state.motion)
+
     def _frame(self) -> Frame:
         return Frame(self._buffer, whole=False)
 
-    def _fit_at(self, shape: Tensor, like: Any = None) -> Fit:
-        """The last fit, or the fit `like`, with another shape."""
-        if like is not None:
-            return self._locator.pack(shape, like.sign, like.margin, like.length, like.features)
-        head = join(
-            [shape.reshape(-1), self._motion.sign, self._motion.margin, self._motion.length]
-        )
-        return self._locator.unpack(op.pad(head, [0, self._tracker.features_length]))
+    def _fit_at(self, shape: Tensor) -> Fit:
+        """The last fit with another shape, and no features."""
+        return _Moved(shape, self._motion)
 
     def _carry(self) -> list[Tensor]:
         """Whether the verdict holds; the shape, the next one expected, and the ROI's cut."""
@@ -215,7 +226,7 @@ class _Update:
         tracker, describer, spec, frame = self._tracker, self._describer, self._spec, self._frame()
         near = in_place(self._last, fit, spec)
         shape, expected = smoothed(self._last, fit, near & followed, spec)
-        fit = self._fit_at(shape, fit)
+        fit = _Moved(shape, fit, fit.features)
         cut = describer.cut(frame, fit)
         verdict = describer.judge(frame, fit, cut)
 

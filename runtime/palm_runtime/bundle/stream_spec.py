@@ -69,5 +69,5 @@ class StreamSpec:
     # handed over is at least `same_view` like the palm in view.
     steady_frames: Frames = 8
     steady_step: Share = 0.03
-    settling_step: Share = 0.036  # after a shorter step, the next frame may well be steady
+    settled_step: Share = 0.02  # a hand whose recent steps are shorter is at rest
     same_view: Share = 0.95

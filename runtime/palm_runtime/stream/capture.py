@@ -1,6 +1,5 @@
 """Waits for a steady, usable palm, and hands over its best frame."""
 
-from enum import StrEnum
 from typing import Annotated, Literal
 
 import numpy as np
@@ -8,36 +7,11 @@ import numpy as np
 from palm_runtime.images.reading import Image
 from palm_runtime.result import Palm, Problem
 from palm_runtime.schema import Range, parse
+from palm_runtime.stream.states import HANDING_OVER, CaptureState, Facts, decide
 from palm_runtime.stream.tracker import Tracker
 
 Side = Literal["left", "right"]
 SteadyFrames = Annotated[int, Range(1, 10_000)]
-
-
-class CaptureState(StrEnum):
-    """Where a capture stands after a frame."""
-
-    WAITING = "waiting"  # no hand is in view
-    ADJUSTING = "adjusting"  # the hand has a problem
-    WRONG_SIDE = "wrong_side"
-    HOLDING = "holding"  # steady frames are being counted
-    CAPTURED = "captured"  # a new capture: on one frame for each hand
-    DONE = "done"  # the captured hand is still in view
-
-    @property
-    def hint(self) -> str:
-        """One line to show to the person in front of the camera."""
-        return _HINTS[self]
-
-
-_HINTS = {
-    CaptureState.WAITING: Problem.NO_HAND.hint,
-    CaptureState.ADJUSTING: "Hold your open palm towards the camera.",
-    CaptureState.WRONG_SIDE: "Show your other hand.",
-    CaptureState.HOLDING: "Hold still.",
-    CaptureState.CAPTURED: "Captured.",
-    CaptureState.DONE: "Captured.",
-}
 
 
 class Capture:
@@ -65,14 +39,14 @@ class Capture:
         self.best: Palm | None = None
         self._hand_id: int | None = None
         self._captured_ids: tuple[int | None, int | None] = (None, None)
-        self._count, self._step = 0, 0.0
+        self._count, self._mean_step, self._judge_next = 0, 0.0, False
         self._held: Palm | None = None  # this hand's best frame
         self._held_traits = np.empty(0)
 
     @property
     def progress(self) -> float:
         """From 0 to 1: the share of the steady frames that the hand in view has given."""
-        if self.state in (CaptureState.CAPTURED, CaptureState.DONE):
+        if self.state in HANDING_OVER:
             return 1.0
         return self._count % self.steady_frames / self.steady_frames if self.latest.found else 0.0
 
@@ -95,48 +69,56 @@ class Capture:
         The result always looks like the palm in this frame, so it is never an earlier person's.
         """
         before = self.latest
-        palm, traits, judged = self._tracker.step(image, mask, self._wants_verdict())
+        palm, traits, judged = self._tracker.step(image, mask, self._judge_next)
         self.latest = palm
-        same = palm.found and before.hand_id == palm.hand_id
-        self._step = _step(before, palm) if same else 0.0
         if traits is None:
             self.state = CaptureState.WAITING
             return None
         if palm.hand_id != self._hand_id:
             self._hand_id, self._held = palm.hand_id, None
             self._count = self.steady_frames * (palm.hand_id in self._captured_ids)
+        steady = self._is_steady(before, palm)
         had_enough = self._count == self.steady_frames
         suitable = palm.usable and self.side in (None, palm.side)
         alike = self._held is not None and self._held_traits.dot(traits) >= self._spec.same_view
         if judged and suitable:
-            steady = same and self._step < self._spec.steady_step
-            self._count += steady and not had_enough
             better = self._held is not None and palm.quality > self._held.quality
             if (steady and better) or (not alike and (steady or had_enough)):
                 self._held, self._held_traits, alike = palm, traits, True
-        if self._held is not None and alike and self._count == self.steady_frames:
-            return self._hand_over(self._held, new=not had_enough)
-        if not palm.usable:
-            self.state = CaptureState.ADJUSTING
-        else:
-            self.state = CaptureState.HOLDING if suitable else CaptureState.WRONG_SIDE
-        return None
-
-    def _wants_verdict(self) -> bool:
-        """Only a judged frame counts, so ask for one while a capture, or a better, is near."""
-        if self._step >= self._spec.settling_step:
-            return False
-        if self.state in (CaptureState.CAPTURED, CaptureState.DONE):
-            return self._held is not None and self.latest.quality > self._held.quality
-        return self.state != CaptureState.WRONG_SIDE and Problem.TOO_FAR not in self.latest.problems
-
-    def _hand_over(self, palm: Palm, new: bool) -> Palm:
-        self.state = CaptureState.CAPTURED if new else CaptureState.DONE
-        if new:  # the tracker remembers two hands, so either may come back
+        if steady and suitable and not had_enough:
+            # The last frame counts only when there is one to hand over.
+            self._count = min(self._count + 1, self.steady_frames - (not alike))
+        held, settled = self._held if alike else None, self._spec.settled_step
+        self.state, self._judge_next = decide(
+            Facts(
+                suitable=suitable,
+                usable=palm.usable,
+                too_far=Problem.TOO_FAR in palm.problems,
+                had_enough=had_enough,
+                enough=self._count == self.steady_frames,
+                half=self._count >= self.steady_frames // 2,
+                settled=self._mean_step < settled,
+                settling=self._mean_step < 2 * settled,
+                alike=held is not None,
+                better=held is not None and palm.quality > held.quality,
+            )
+        )
+        if held is None or self.state not in HANDING_OVER:
+            return None
+        if self.state == CaptureState.CAPTURED:  # either of the last two hands may come back
             self._captured_ids = palm.hand_id, self._captured_ids[0]
-        if self.best is None or palm.quality > self.best.quality:
-            self.best = palm
-        return palm
+        if self.best is None or held.quality > self.best.quality:
+            self.best = held
+        return held
+
+    def _is_steady(self, before: Palm, now: Palm) -> bool:
+        """Whether the ROI has hardly moved since the last frame. It also updates the mean step."""
+        if before.hand_id != now.hand_id:
+            self._mean_step = self._spec.settled_step
+            return False
+        step = _step(before, now)
+        self._mean_step = (self._mean_step + step) / 2
+        return step < self._spec.steady_step
 
 
 def _step(before: Palm, now: Palm) -> float:

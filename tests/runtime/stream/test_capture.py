@@ -9,7 +9,8 @@ from palm_compiler.data.drawn import draw_hand, draw_scene
 from palm_compiler.evaluation.clips import laid_over, noisy
 from palm_runtime import OptionError, Palm, Problem
 from palm_runtime.bundle.stream_spec import StreamSpec
-from palm_runtime.stream.capture import Capture, CaptureState
+from palm_runtime.stream.capture import Capture
+from palm_runtime.stream.states import CaptureState
 from palm_runtime.stream.tracker import Step
 
 STEADY = StreamSpec().steady_frames
