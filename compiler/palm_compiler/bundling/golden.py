@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from palm_compiler.bundling.probes import record_probe
-from palm_compiler.bundling.scenes import LEFT, SCENES, record_scene
+from palm_compiler.bundling.scenes import CLOSE_UP, EMPTY, LEFT, RIGHT, SCENES, record_scene
 from palm_compiler.bundling.tolerances import TRIALS, measured_step, noisy
 from palm_compiler.data.drawn import draw_hand
 from palm_compiler.model.archive import json_bytes
@@ -44,7 +44,9 @@ def run_every_graph(spec: ModelSpec, engine: Engine) -> None:
     """Give each of `engine`'s graphs the features of drawn hands."""
     for encoded, valleys in _drawn_hands().values():
         trace(spec, engine, as_frame(encoded), *Locator(spec, engine).start_from(valleys))
-        PalmFinder.from_engine(spec, engine).find(render(LEFT, read_image(encoded)))
+    finder = PalmFinder.from_engine(spec, engine)
+    for view in (LEFT, RIGHT, CLOSE_UP, EMPTY):
+        finder.find(render(view, read_image(_drawn_hands()[view.picture][0])))
 
 
 @cache

@@ -15,6 +15,7 @@ from palm_runtime.result import Problem
 
 LEFT, RIGHT = View("golden/left.jpg"), View("golden/right.jpg")
 DIM, SOFT, EMPTY = replace(LEFT, gain=15), replace(LEFT, blur=2), replace(LEFT, shuffled=True)
+CLOSE_UP = replace(LEFT, margin=-76, pan=(4, 26), side=288)
 # A near tie between two hits can give another platform another start, which no trial may have met.
 # These floors allow for that. Those of points are shares of the frame's side.
 POINT_FLOOR = 0.004
@@ -43,6 +44,7 @@ SCENES = (
     Scene("blurred", (replace(LEFT, blur=6),)),
     Scene("far", (replace(RIGHT, margin=320, side=640),)),
     Scene("near", (replace(LEFT, margin=-56),)),
+    Scene("close-up", (CLOSE_UP,)),
     Scene("cut off", (replace(LEFT, shift=(0, 125)),)),
     Scene("large", (replace(RIGHT, side=1800),)),
     Scene("empty", (EMPTY,)),
@@ -68,12 +70,11 @@ def record_scene(
     ]
     steps: list[Step | None] = []
     for name, values in expected.items():
-        is_graph = name.removesuffix(" features") in spec.graphs()
         # The search comes before any choice, and it alone sees the frame's size and light.
-        if is_graph and name in traced and name != "search features":
-            continue
-        if name == "search features":
+        if name.startswith("search") and name.endswith(" features"):
             steps.append(rounded_step(name, values, SEARCH_TOLERANCE))
+            continue
+        if name in traced and name.removesuffix(" features") in spec.graphs():
             continue
         floor = FLOORS.get("quality" if name.endswith("quality") else name)
         if name.endswith(("valleys", "roi_corners")):

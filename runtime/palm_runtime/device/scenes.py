@@ -31,6 +31,7 @@ class View:
     picture: str
     shuffled: bool = False  # cut into 10x10 tiles and mixed, which leaves no hand
     margin: Annotated[int, Range(-96, 512)] = 0  # edge pixels repeated on each side, or cut off
+    pan: tuple[Offset, Offset] = (0, 0)  # pixels by which that window moves right and down
     side: Annotated[int, Range(32, 2048)] = 384  # of the square that it is resized to
     shift: tuple[Offset, Offset] = (0, 0)  # right and down; what leaves comes in opposite
     blur: Annotated[int, Range(0, 32)] = 0  # the radius of a box filter
@@ -53,7 +54,8 @@ def render(view: View, picture: np.ndarray) -> np.ndarray:
     """The view's BGR frame, made from the BGR `picture`."""
     frame = shuffled(picture) if view.shuffled else picture
     rows, columns = (np.arange(-view.margin, side + view.margin) for side in frame.shape[:2])
-    frame = frame.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+    frame = frame.take(rows + view.pan[1], 0, mode="clip")
+    frame = frame.take(columns + view.pan[0], 1, mode="clip")
     frame = cv2.resize(frame, (view.side, view.side), interpolation=cv2.INTER_LINEAR_EXACT)
     frame = np.roll(frame, view.shift, axis=(1, 0))
     if view.blur:
