@@ -15,7 +15,7 @@ from palm_runtime.result import Problem
 
 LEFT, RIGHT = View("golden/left.jpg"), View("golden/right.jpg")
 DIM, SOFT, EMPTY = replace(LEFT, gain=15), replace(LEFT, blur=2), replace(LEFT, shuffled=True)
-CLOSE_UP = replace(LEFT, margin=-76, pan=(4, 26), side=288)
+CLOSE_UP = replace(LEFT, margin=-70, pan=(2, 14), side=288)
 # A near tie between two hits can give another platform another start, which no trial may have met.
 # These floors allow for that. Those of points are shares of the frame's side.
 POINT_FLOOR = 0.004
