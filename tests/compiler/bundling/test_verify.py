@@ -1,6 +1,7 @@
 """That verification passes a good bundle, and fails a bad one at the stage that is wrong."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,9 @@ from palm_compiler.graphs.passes import Pass, lower_svm, passes_for
 from palm_compiler.model.checkpoint import load_checkpoint
 from palm_runtime.bundle.reader import read_bundle
 from palm_runtime.device import golden
+
+# This model's `back` and `together` are scikit-learn's SVMs.
+SMALL = Path(__file__).parents[2] / "fixtures/format-1/small.ckpt"
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +61,7 @@ def test_one_perturbed_weight_is_caught(tmp_path, capsys, name):
     assert f"FAIL  golden: graphs: first differs at {name}," in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["verify", "back", "mask_0", "segmenter"])
+@pytest.mark.parametrize("name", ["verify", "gate", "mask_0", "segmenter"])
 def test_a_flipped_svm_sign_is_caught(checkpoint, tmp_path, name):
     changes = with_weights(name, negate, ("weights_scale", "coefficients", "bias"))
     found = failures(read_bundle(resealed(tmp_path / "bad.palm", changes)), checkpoint=checkpoint)
@@ -78,10 +82,11 @@ def test_a_changed_setting_is_caught(tmp_path):
     assert "first differs at stage_1" in found[0]
 
 
-def test_an_export_that_differs_from_the_fitted_arrays_is_caught(checkpoint):
+def test_an_export_that_differs_from_the_fitted_arrays_is_caught():
+    checkpoint, bundle = load_checkpoint(SMALL), read_bundle(SMALL.with_suffix(".palm"))
     svm = checkpoint.models["back"]
     models = checkpoint.models | {"back": replace(svm, bias=svm.bias + 0.01)}
-    (found,) = failures(built_in(), checkpoint=replace(checkpoint, models=models))
+    (found,) = failures(bundle, checkpoint=replace(checkpoint, models=models))
     assert found.startswith("export, graph by graph: first differs at back")
 
 
@@ -90,7 +95,7 @@ def test_another_checkpoint_is_refused(checkpoint):
     assert "built from another" in found
 
 
-def test_a_broken_pass_stops_the_build(checkpoint, tmp_path, monkeypatch):
+def test_a_broken_pass_stops_the_build(tmp_path, monkeypatch):
     """The golden cases come from the broken graphs, so only the reference can tell."""
 
     def flip(model):
@@ -102,5 +107,5 @@ def test_a_broken_pass_stops_the_build(checkpoint, tmp_path, monkeypatch):
     broken = Pass("flip", flip, lossy=False)
     monkeypatch.setattr(optimise, "passes_for", lambda target: [broken, *passes_for(target)])
     with pytest.raises(compiling.BuildError, match="compression, graph by graph: first differs"):
-        compiling.compile_checkpoint(checkpoint, tmp_path / "out.palm")
+        compiling.compile_checkpoint(load_checkpoint(SMALL), tmp_path / "out.palm")
     assert list(tmp_path.iterdir()) == []
