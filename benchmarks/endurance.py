@@ -1,4 +1,7 @@
-"""Memory over 100,000 frames, and CPU time at five frames a second. Linux only."""
+"""Memory over 100,000 frames, and CPU time at five frames a second. Linux only.
+
+--bundle may also name a model that was exported with --stream, which runs on one thread.
+"""
 
 import itertools
 import os
@@ -12,9 +15,11 @@ import numpy as np
 from harness import parser, save_json
 from palm_compiler.evaluation.clips import clip
 from palm_compiler.evaluation.table import text_table
-from palm_runtime import PalmFinder
+from palm_compiler.standalone.model import is_exported
+from palm_compiler.standalone.stream_model import ExportedTracker
 from palm_runtime.stream.tracker import Tracker
 from photo_sets import hand_of, photos, spread_palms
+from tracking import open_streams
 
 RATE, PACED_FRAMES, MARKS = 5, 25, 5
 
@@ -34,7 +39,7 @@ def stream(data: Path) -> Iterator[np.ndarray]:
     return itertools.cycle(frames)
 
 
-def paced(tracker: Tracker, frames: Iterator[np.ndarray]) -> list[float]:
+def paced(tracker: Tracker | ExportedTracker, frames: Iterator[np.ndarray]) -> list[float]:
     """CPU milliseconds a frame, of every thread: while updating, and while waiting."""
     working = waiting = 0.0
     for image in itertools.islice(frames, PACED_FRAMES):
@@ -51,12 +56,12 @@ def main() -> None:
     options.add_argument("--frames", type=int, default=100_000)
     args = options.parse_args()
     frames, figures = stream(args.data), {}
-    for threads in (2, 1):
+    for threads in (1,) if is_exported(args.bundle) else (2, 1):
         cv2.setNumThreads(threads)
-        working, waiting = paced(PalmFinder(args.bundle, threads=threads).tracker(), frames)
+        working, waiting = paced(open_streams(args.bundle, threads).tracker(), frames)
         name = f"CPU ms a frame at {RATE} a second, threads={threads}: working, waiting"
         figures[name] = f"{working:.2f}, {waiting:.2f}"
-    capture = PalmFinder(args.bundle).capture()
+    capture = open_streams(args.bundle).capture()
     for count, image in enumerate(itertools.islice(frames, args.frames), 1):
         capture.update(image)
         if count == 1000 or count % (args.frames // MARKS) == 0:

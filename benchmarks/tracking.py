@@ -8,6 +8,7 @@ far the result trails `find` on the same frame along the hand's motion. Both are
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -91,12 +92,18 @@ def stream_parser(description: str | None) -> argparse.ArgumentParser:
     return options
 
 
+def open_streams(path: Path | None, threads: int = 1) -> Streams:
+    """A bundle's finder, or an exported model."""
+    return (
+        ExportedStreams(path) if path and is_exported(path) else PalmFinder(path, threads=threads)
+    )
+
+
 def chosen(args: argparse.Namespace) -> tuple[Streams, list[Photo]]:
     """What `stream_parser`'s options say is measured, and on which photos."""
     listed = [photo for name in args.sets for photo in spread_palms(photos(args.data, name))]
     # Similar shots lie next to each other, and a cut between them would be no cut.
-    streams = ExportedStreams(args.bundle) if is_exported(args.bundle) else PalmFinder(args.bundle)
-    return streams, shuffled(listed)[: args.most]
+    return open_streams(args.bundle), shuffled(listed)[: args.most]
 
 
 def main() -> None:

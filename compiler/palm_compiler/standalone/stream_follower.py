@@ -1,15 +1,26 @@
 """Lowers `stream.follower` and `stream.motion`: a shape from one frame to the next."""
 
+from typing import Any
+
 import numpy as np
 
 from palm_compiler.standalone.frame import Frame
 from palm_compiler.standalone.locator import Fit, Locator
 from palm_compiler.standalone.points import lengths
+from palm_compiler.standalone.stream_state import Record
 from palm_compiler.standalone.tensors import Tensor, op, repeat
 from palm_runtime.bundle.stream_spec import StreamSpec
 
 # A flat [2, 2] sum of q p^T, times this, is the flat matrix that multiplies by that of q conj(p).
 _AS_TURN = np.array([[1, 0, 0, 1], [0, 1, -1, 0], [0, -1, 1, 0], [1, 0, 0, 1]])
+
+
+class Moved(Fit):
+    """A fit with a new shape. It is not packed, which saves operators on every frame."""
+
+    def __init__(self, shape: Tensor, old: Fit | Record, features: Any = None) -> None:
+        self.shape, self.features = shape, features
+        self.sign, self.margin, self.length = old.sign, old.margin, old.length
 
 
 def follow(
@@ -26,6 +37,18 @@ def follow(
 
     shape, arrived = repeat(spec.follow_steps, [start.shape, [False]], step)
     return shape, arrived
+
+
+def refit(locator: Locator, frame: Frame, start: Fit, spec: StreamSpec) -> Tensor:
+    """The packed fit of the stages from `start`, or again from the mean shape if that fails."""
+
+    def attempt(_: Tensor, shape: Tensor, sign: Tensor, __: Tensor) -> list[Tensor]:
+        fit = locator.refine(frame, shape, sign)
+        return [~fit.accepted, *locator.start_from(fit.shape), fit.packed]
+
+    mean = locator.cascade.pose(frame, start.shape, start.sign).to_picture(locator.cascade.mean)
+    shape = mean + (start.shape - mean) * spec.shape_memory
+    return repeat(2, [shape, start.sign, locator.no_fit().packed], attempt)[2]
 
 
 def in_place(last: Fit, fit: Fit, spec: StreamSpec) -> Tensor:

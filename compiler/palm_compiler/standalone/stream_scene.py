@@ -1,4 +1,7 @@
-"""Lowers `stream.scene`: when a scene without a hand is searched, and with which passes."""
+"""Lowers `stream.scene`: when a scene without a hand is searched, and with which passes.
+
+A searched frame is searched everywhere, where the runtime would keep near the change.
+"""
 
 import numpy as np
 
@@ -11,7 +14,7 @@ from palm_runtime.bundle.stream_spec import StreamSpec
 from palm_runtime.stream.scene import THUMBNAIL, Search
 
 _PIXELS = THUMBNAIL[0] * THUMBNAIL[1]
-SCENE = Layout(thumbnail=_PIXELS, still_frames=1, turn=1)
+SCENE = Layout(thumbnail=_PIXELS, awake=1, frames=1, turn=1)
 NOTHING, SOME, ALL = (np.array([search.value], np.float32) for search in Search)
 
 
@@ -29,21 +32,20 @@ def watch(
         peak = op.top_k(difference, [spec.changed_pixels])[0][-1]
         # That the median is under a limit means that most pixels are.
         quiet = ((difference + 0.5) * spec.noise_factor < peak).float().mean(0) > 0.5
+        changed = (quiet & (peak > spec.scene_change)) | (peak > spec.certain_change)
         abrupt = fresh | left | (difference.mean(0) > spec.abrupt_change)
-        search = op.where(abrupt, ALL, (quiet & (peak > spec.scene_change)).float())
+        search = op.where(abrupt, ALL, changed.float())
         return [search, op.where(search > 0, now, scene.thumbnail)]
 
     stirred = fresh | left | (difference.max(0) > spec.scene_change)
     search, thumbnail = choose(stirred, compare, lambda: [NOTHING, scene.thumbnail])
-    still = op.where(
-        fresh, [float(spec.awake_frames)], (scene.still_frames + 1) * (search < 1).float()
-    )
-    # The count stays small, since a float32 stops counting after some days of frames.
-    still = still - (still >= spec.awake_frames + spec.sweep_every).float() * spec.sweep_every
-    due = (still < spec.awake_frames) | (op.mod(still, float(spec.sweep_every), fmod=1) < 1)
-    search = op.where(fresh, ALL, op.max([search, due.float()]))
+    # Both counts stay small, since a float32 stops counting after some days of frames.
+    awake = op.where(search > 0, [float(spec.awake_frames)], op.relu(scene.awake - 1))
+    awake = awake * (~fresh).float()
+    frames = op.mod(scene.frames + 1, float(spec.sweep_every), fmod=1)
+    search = search.clip(low=((awake > 0) | (frames < 1)).float())
     turn = op.mod(scene.turn + search.equals(SOME).float(), float(spec.search_turns), fmod=1)
-    return [search, scene.but(thumbnail=thumbnail, still_frames=still, turn=turn)]
+    return [search, SCENE.pack(thumbnail=thumbnail, awake=awake, frames=frames, turn=turn)]
 
 
 def search(locator: Locator, frame: Frame, whole: Tensor, turn: Tensor, spec: StreamSpec) -> Fit:

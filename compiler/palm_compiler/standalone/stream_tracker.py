@@ -18,9 +18,10 @@ from palm_compiler.standalone.locator import Fit, Locator
 from palm_compiler.standalone.quality import Verdict
 from palm_compiler.standalone.result import PROBLEMS, Palm, flag, flags
 from palm_compiler.standalone.roi import Cut, cut_roi, roi_corners
-from palm_compiler.standalone.stream_follower import follow, in_place, smoothed
+from palm_compiler.standalone.stream_follower import Moved, follow, in_place, refit, smoothed
+from palm_compiler.standalone.stream_rivals import Rivals
 from palm_compiler.standalone.stream_state import Layout, Record
-from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op, repeat
+from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op
 from palm_runtime.locate.cascade import descriptor_length
 from palm_runtime.result import Problem
 from palm_runtime.stream.signature import SIDE
@@ -39,14 +40,6 @@ class Step(NamedTuple):
     judged: Tensor
     hand_id: Tensor
     state: Tensor
-
-
-class _Moved(Fit):
-    """A fit with a new shape. It is not packed, which saves operators on every frame."""
-
-    def __init__(self, shape: Tensor, old: Fit | Record, features: Any = None) -> None:
-        self.shape, self.features = shape, features
-        self.sign, self.margin, self.length = old.sign, old.margin, old.length
 
 
 class Tracker:
@@ -101,6 +94,7 @@ class _Update:
         self._track = tracker.track.unpack(self._state.track)
         # onnxruntime prints warnings if a branch reads both a cast's input and its output.
         self._size = abs(buffer.size).float()
+        self._rivals = Rivals(self._locator, self._spec, self._size)
         size, ages = self._state.clock.split(2, 2)
         self._fresh = op.reduce_l1(size - self._size) > 0
         ticked = op.where(self._fresh, [_LONG_AGO], ages + 1)
@@ -128,7 +122,7 @@ class _Update:
 
     def _fit_at(self, shape: Tensor) -> Fit:
         """The last fit with another shape, and no features."""
-        return _Moved(shape, self._motion)
+        return Moved(shape, self._motion)
 
     def _carry(self) -> list[Tensor]:
         """Whether the verdict holds; the shape, the next one expected, and the ROI's cut."""
@@ -156,20 +150,12 @@ class _Update:
         return [*palm, [False], self._state.but(clock=self._clock.but(since_seen=0), motion=motion)]
 
     def _refit(self) -> Fit:
-        """The stages from the expected shape, and again from the mean shape if the hand jumped."""
-        locator, frame, motion = self._locator, self._frame(), self._motion
+        def tracked() -> list[Tensor]:
+            start = self._fit_at(self._motion.expected)
+            return [refit(self._locator, self._frame(), start, self._spec)]
 
-        def attempt(_: Tensor, shape: Tensor, sign: Tensor, __: Tensor) -> list[Tensor]:
-            fit = locator.refine(frame, shape, sign)
-            return [~fit.accepted, *locator.start_from(fit.shape), fit.packed]
-
-        def refit() -> list[Tensor]:
-            pose = locator.cascade.pose(frame, motion.expected, motion.sign)
-            mean = pose.to_picture(locator.cascade.mean)
-            start = mean + (motion.expected - mean) * self._spec.shape_memory
-            return repeat(2, [start, motion.sign, locator.no_fit().packed], attempt)[2:]
-
-        return locator.unpack(*choose(self._tracking, refit, lambda: [locator.no_fit().packed]))
+        none = self._locator.no_fit().packed
+        return self._locator.unpack(*choose(self._tracking, tracked, lambda: [none]))
 
     def _locate(self, own: Fit) -> list[Tensor]:
         """Search as far as is due, and judge the hand, which is `own` unless another beats it."""
@@ -180,7 +166,7 @@ class _Update:
         )
 
         def challenge() -> list[Tensor]:
-            due = (rival_wait <= 0) & self._is_contested(own, usable)
+            due = (rival_wait <= 0) & self._rivals.may_exist(own, usable)
             return [due.float() * stream_scene.ALL, state.scene]
 
         def watch() -> list[Tensor]:
@@ -192,11 +178,7 @@ class _Update:
         def searched() -> list[Tensor]:
             turn, whole = stream_scene.SCENE.unpack(scene).turn, search > stream_scene.SOME
             rival = stream_scene.search(locator, Frame(self._buffer), whole, turn, spec)
-            nearer = locator.is_sure(rival) & (rival.length > self._nearer(own, usable))
-            elsewhere = (~locator.same_hand(rival, own)).float()
-            surer = rival.margin > own.margin + elsewhere * spec.convincing_margin
-            wins = ~own.accepted | nearer | (surer & ~locator.is_sure(own))
-            return [op.where(wins, rival.packed, own.packed)]
+            return [self._rivals.winner(own, rival, usable)]
 
         fit = locator.unpack(*choose(search > 0, searched, lambda: [own.packed]))
 
@@ -214,19 +196,12 @@ class _Update:
 
         return choose(fit.accepted, hand, no_hand)
 
-    def _nearer(self, fit: Fit, usable: Tensor) -> Tensor:
-        return fit.length * op.where(usable, [self._spec.nearer], [self._spec.nearer_than_refused])
-
-    def _is_contested(self, fit: Fit, usable: Tensor) -> Tensor:
-        room = self._size.min(0) * self._spec.longest_rival
-        return ~self._locator.is_sure(fit) | (self._nearer(fit, usable) < room)
-
     def _judge(self, fit: Fit, followed: Tensor, rival_wait: Tensor) -> list[Any]:
         """`followed` says that the last hand was not lost; only then does `rival_wait` count."""
         tracker, describer, spec, frame = self._tracker, self._describer, self._spec, self._frame()
         near = in_place(self._last, fit, spec)
         shape, expected = smoothed(self._last, fit, near & followed, spec)
-        fit = _Moved(shape, fit, fit.features)
+        fit = Moved(shape, fit, fit.features)
         cut = describer.cut(frame, fit)
         verdict = describer.judge(frame, fit, cut)
 
@@ -250,7 +225,7 @@ class _Update:
             _only(problems, SETTLED), [float(spec.judge_every)], [float(spec.doubted_every)]
         )
         rival_wait = op.where(followed, rival_wait, wait.clip(high=spec.rival_every))
-        wait = op.where(self._is_contested(fit, palm.usable), wait.clip(high=rival_wait), wait)
+        wait = op.where(self._rivals.may_exist(fit, palm.usable), wait.clip(high=rival_wait), wait)
         summary = signature.summarise(cut.pixels)
         track = tracker.track.pack(
             appearance=appearance,

@@ -43,8 +43,9 @@ class StreamSpec:
     # The share of a shape's departure from the mean shape that the stages start with. They were
     # trained near the mean: fed their own output again and again, they drift away.
     shape_memory: Share = 0.5
-    # How often the search looks for a better hand. That takes over if it is this many times as
-    # long, or if the verifier doubts the tracked hand and gives the other this much more margin.
+
+    # rivals: how often the search looks for a better hand. That takes over if it is this many times
+    # as long, or if the verifier doubts the tracked hand and gives it this much less margin.
     rival_every: Frames = 12
     nearer: Annotated[float, Range(1, 100)] = 1.5
     nearer_than_refused: Annotated[float, Range(1, 100)] = 1.2
@@ -56,13 +57,15 @@ class StreamSpec:
     forget_frames: Frames = 20
 
     # scene: a change moves this many of the thumbnail's pixels by more than `scene_change`, and by
-    # `noise_factor` times the median. An abrupt one moves the mean pixel by `abrupt_change`.
+    # `noise_factor` times the median or by `certain_change`. An abrupt one is in the mean.
     changed_pixels: Annotated[int, Range(1, 100)] = 2
     scene_change: Levels = 10.0
     noise_factor: Factor = 7.0
+    certain_change: Levels = 30.0
     abrupt_change: Levels = 10.0
     awake_frames: Frames = 9  # that are searched after a change
-    sweep_every: Frames = 120  # after those, one frame in this many is searched
+    change_reach: Factor = 0.6  # from a change, within which a hand's middle is searched for
+    sweep_every: Frames = 125  # one frame in this many is searched everywhere, changed or not
     search_turns: Annotated[int, Range(1, 8)] = 3  # searched frames that share all search passes
 
     # capture: a steady frame's ROI has moved by under `steady_step` of its side. The frame that is

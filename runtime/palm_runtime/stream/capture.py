@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from palm_runtime.images.reading import Image
-from palm_runtime.result import Palm, Problem
+from palm_runtime.result import Palm, Problem, urgent
 from palm_runtime.schema import Range, parse
 from palm_runtime.stream.states import HANDING_OVER, CaptureState, Facts, decide
 from palm_runtime.stream.tracker import Tracker
@@ -55,8 +55,7 @@ class Capture:
         """What `hint` is about, as a key for translating it."""
         if self.state not in (CaptureState.WAITING, CaptureState.ADJUSTING):
             return self.state
-        # Where no hand shows, bad light is the more useful hint, and it comes last.
-        return self.latest.problems[0 if self.latest.found else -1]
+        return urgent(self.latest)
 
     @property
     def hint(self) -> str:

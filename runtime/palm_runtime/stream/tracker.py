@@ -24,6 +24,8 @@ from palm_runtime.result import Palm, Problem
 from palm_runtime.stream.follower import Follower
 from palm_runtime.stream.identity import Identities
 from palm_runtime.stream.motion import Motion, smoothed
+from palm_runtime.stream.region import RegionLocator
+from palm_runtime.stream.rivals import Rivals
 from palm_runtime.stream.scene import Scene, Search
 from palm_runtime.stream.signature import SIDE, Signature, signature
 
@@ -62,6 +64,8 @@ class Tracker:
     def __init__(self, locator: Locator, describer: Describer) -> None:
         self._locator, self._describer, self.spec = locator, describer, describer.spec.stream
         self._follower = Follower(locator.cascade, locator.engine, self.spec)
+        self._nearby = RegionLocator(locator, self.spec.change_reach)
+        self._rivals = Rivals(locator, self.spec)
         self._identities, self._now = Identities(self.spec), 0
         self.reset()
 
@@ -90,7 +94,10 @@ class Tracker:
             if not due and (step := self._carry(frame, track, expected, mask)):
                 return step
             if fit := self._refit(frame, track, expected):
-                return self._judge(frame, self._challenge(frame, track, fit), mask)
+                if self._now >= track.rival_at and self._rivals.may_exist(frame, fit, track.usable):
+                    fit = self._rivals.winner(frame, fit, track.usable)
+                    track.rival_at = self._now + self.spec.rival_every
+                return self._judge(frame, fit, mask)
             self._track, self._lost = None, track.fit
             self._scene.hand_left()
         search = self._scene.watch(frame)
@@ -146,39 +153,14 @@ class Tracker:
             fit, track.rival_at = locator.refine(frame, *locator.start_from(fit.shape[:4])), 0
         return fit if fit.accepted else None
 
-    def _challenge(self, frame: Frame, track: _Track, fit: Fit) -> Fit:
-        """`fit`, unless it is time to search and that finds a nearer hand or a surer fit."""
-        spec, locator = self.spec, self._locator
-        if self._now < track.rival_at or not self._is_contested(fit, track.usable):
-            return fit
-        track.rival_at = self._now + spec.rival_every
-        nearer = self._nearer(fit, track.usable)
-        rival = locator.find(frame, shortest=nearer * locator.is_sure(fit))
-        if rival is None:
-            return fit
-        if locator.is_sure(rival) and rival.length > nearer:
-            return rival
-        elsewhere = not locator.same_hand(rival, fit)
-        surer = rival.margin > fit.margin + spec.convincing_margin * elsewhere
-        return rival if surer and not locator.is_sure(fit) else fit
-
-    def _nearer(self, fit: Fit, usable: bool) -> float:
-        """The length, in pixels, from which another hand takes over."""
-        return fit.length * (self.spec.nearer if usable else self.spec.nearer_than_refused)
-
-    def _is_contested(self, fit: Fit, usable: bool) -> bool:
-        """Whether the verifier doubts the fit, or the frame has room for a nearer hand."""
-        room = self.spec.longest_rival * min(self._size)
-        return not self._locator.is_sure(fit) or self._nearer(fit, usable) < room
-
     def _search(self, frame: Frame, search: Search) -> Fit | None:
-        locator, turns = self._locator, self.spec.search_turns
         if search is Search.ALL:
-            return locator.find(frame)
-        for index in range(self._scene.next_turn(), locator.passes(frame), turns):
-            if fit := locator.search(frame, index):
+            return self._locator.find(frame)
+        self._nearby.region = self._scene.region
+        for index in range(self._scene.turn, self._locator.passes(frame), self.spec.search_turns):
+            if fit := self._nearby.search(frame, index):
                 # A search pass that this frame skipped may hold a larger hand.
-                return locator.find(frame) if index else fit
+                return (self._locator.find(frame) or fit) if index else fit
         return None
 
     def _judge(self, frame: Frame, fit: Fit, mask: bool) -> Step:
@@ -213,7 +195,7 @@ class Tracker:
         rival_at = track.rival_at if track else now + min(wait, spec.rival_every)
         if back != (votes > 0) or self._locator.spec.judge is None:
             wait = 1
-        elif self._is_contested(fit, palm.usable):
+        elif self._rivals.may_exist(frame, fit, palm.usable):
             wait = min(wait, rival_at - now)
         self._track = _Track(
             fit=fit,

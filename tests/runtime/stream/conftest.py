@@ -1,14 +1,16 @@
 import pytest
 
+from palm_runtime.locate.locator import Locator
+
 
 @pytest.fixture
-def searches(finder, monkeypatch):
+def searches(monkeypatch):
     """The index of each search pass that runs."""
-    calls, search = [], finder.locator.search
+    calls, search = [], Locator.search
 
-    def spy(frame, index, *others, **options):
+    def spy(locator, frame, index, *others, **options):
         calls.append(index)
-        return search(frame, index, *others, **options)
+        return search(locator, frame, index, *others, **options)
 
-    monkeypatch.setattr(finder.locator, "search", spy)
+    monkeypatch.setattr(Locator, "search", spy)
     return calls
