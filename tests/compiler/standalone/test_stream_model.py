@@ -1,5 +1,8 @@
 """A stream model against the runtime's capture, frame by frame."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -7,12 +10,13 @@ import pytest
 from palm_compiler.data.drawn import draw_hand, draw_scene
 from palm_compiler.data.metrics import as_complex, valley_error
 from palm_compiler.evaluation.clips import clip, noisy
-from palm_compiler.standalone.export import export
+from palm_compiler.standalone.export import export, reference
 from palm_compiler.standalone.inputs import inputs_of
 from palm_compiler.standalone.options import Options
 from palm_compiler.standalone.stream_model import ExportedStreams
 from palm_runtime import Frame, OptionError
 from palm_runtime.bundle.reader import read_bundle
+from palm_runtime.engine import onnxruntime
 
 ROOM = draw_scene(0, (640, 480))
 SCENE = draw_hand(8, length=340, angle=10, centre=320 + 240j, side="left")
@@ -116,3 +120,35 @@ def test_the_capture_s_options_on_android_s_planes():
 def test_the_capture_s_options_need_a_stream():
     with pytest.raises(OptionError, match="--stream"):
         export(read_bundle(), Options(side="left"))
+
+
+def test_a_bundle_without_a_verifier_searches_every_frame_as_the_runtime_does():
+    bundle = read_bundle()
+    manifest = replace(bundle.manifest, model=replace(bundle.spec, judge=None))
+    bundle, options = (
+        replace(bundle, manifest=manifest),
+        Options("bgr", True, ignore=("unverified",)),
+    )
+    model, finder = ExportedStreams(export(bundle, options)), reference(bundle, options)
+    told = story(model.capture(), [FIRST] * 12)
+    assert told == story(finder.capture(), [FIRST] * 12) and told[-1][0] == "done"
+
+
+def test_a_stream_may_change_to_any_size(model):
+    tracker, rng = model.tracker(), np.random.default_rng(0)
+    for size in (64, 64), (4000, 3000), (64, 2000), (640, 480):
+        assert not tracker.update(rng.integers(0, 256, (*size[::-1], 3), np.uint8)).found
+    large = cv2.resize(FIRST, (4000, 3000))
+    assert all(tracker.update(large).hand_id == 1 for _ in range(3))
+
+
+def test_the_page_names_everything_and_its_loop_runs(model, tmp_path, monkeypatch):
+    page, session = (Path(__file__).parents[3] / "docs/export.md").read_text(), model.session
+    names = [each.name for each in session.get_inputs() + session.get_outputs()]
+    assert [name for name in [*names, *model.metadata] if f"`{name}`" not in page] == []
+    monkeypatch.chdir(tmp_path)
+    Path("stream.onnx").write_bytes(model.data)
+    enrolled, loop = [], page.split("## Streams")[1].split("```")[1].removeprefix("python")
+    frames = STORIES["a swap"]
+    exec(loop, {"np": np, "onnxruntime": onnxruntime, "frames": frames, "enrol": enrolled.append})
+    assert [roi.shape for roi in enrolled] == [(128, 128)] * 2

@@ -1,7 +1,11 @@
 """The capture's rules on scripted results, and then its promises on drawn clips."""
 
+import runpy
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -9,6 +13,7 @@ from palm_compiler.data.drawn import draw_hand, draw_scene
 from palm_compiler.evaluation.clips import laid_over, noisy
 from palm_runtime import OptionError, Palm, Problem
 from palm_runtime.bundle.stream_spec import StreamSpec
+from palm_runtime.cli.video import recording
 from palm_runtime.stream.capture import Capture
 from palm_runtime.stream.states import CaptureState
 from palm_runtime.stream.tracker import Step
@@ -147,3 +152,20 @@ def test_what_is_returned_was_judged_on_that_very_frame(finder, people, monkeypa
     palms = [capture.update(noisy(people[0], 3, rng)) for _ in range(50)][STEADY:]
     assert len(judged) < 25
     assert all(any(palm.roi is roi for roi in judged) for palm in palms)
+
+
+def test_a_slow_fade_between_two_people_ends_with_the_second(finder, people):
+    capture, seen = finder.capture(), []
+    for share in [0] * 10 + [*np.linspace(0, 1, 60)] + [1] * 10:
+        palm = capture.update(cv2.addWeighted(people[0], 1 - share, people[2], share, 0))
+        seen.append(capture.latest)
+    assert palm in seen[10 + 30 :]
+
+
+def test_the_queue_example_saves_one_roi_a_person(people, tmp_path, monkeypatch):
+    with recording(tmp_path / "queue.avi", 30) as append:
+        for picture in np.repeat(people[:3], 14, axis=0):
+            append(picture)
+    monkeypatch.setattr(sys, "argv", ["", str(tmp_path / "queue.avi"), str(tmp_path / "rois")])
+    runpy.run_path(str(Path(__file__).parents[3] / "examples/queue_of_people.py"))
+    assert [cv2.imread(str(path)).shape for path in tmp_path.glob("rois/*")] == [(128, 128, 3)] * 3
