@@ -34,19 +34,27 @@ class Engine(Protocol):
 
 
 class OnnxEngine:
-    """One onnxruntime session a graph. It can be shared between threads."""
+    """One onnxruntime session a graph, opened on first use. Threads may share it.
+
+    Unless the graphs are `trusted`, all but the mask's are opened at once, so that a bad one shows
+    early, and every output is checked.
+    """
 
     def __init__(
-        self, graphs: dict[str, bytes], threads: int = 1, providers: Sequence[str] | None = None
+        self,
+        graphs: dict[str, bytes],
+        threads: int = 1,
+        providers: Sequence[str] | None = None,
+        trusted: bool = False,
     ) -> None:
         if not isinstance(threads, int | np.integer) or not 1 <= threads <= MAX_THREADS:
             raise OptionError(f"threads: expected 1 to {MAX_THREADS}, not {threads!r}")
         self.threads = int(threads)
         self.providers = _available(providers)
-        self._graphs = graphs
-        self._sessions = {
-            name: self._load(name) for name in graphs if not name.startswith(_ON_DEMAND)
-        }
+        self._graphs, self._trusted = graphs, trusted
+        # The first is always opened: that shows whether the providers start.
+        early = [name for name in graphs if not name.startswith(_ON_DEMAND)]
+        self._sessions = {name: self._load(name) for name in (early[:1] if trusted else early)}
 
     def run(self, name: str, features: np.ndarray) -> np.ndarray:
         try:
@@ -56,7 +64,7 @@ class OnnxEngine:
             session = self._sessions.setdefault(name, self._load(name))
         output = session.run(_OUTPUTS, {INPUT: features})[0]
         # Checksums can be forged, and no check on loading can foresee an overflow.
-        if not np.vdot(output, output) <= _LARGEST_OUTPUT**2 * output.size:
+        if not (self._trusted or np.vdot(output, output) <= _LARGEST_OUTPUT**2 * output.size):
             raise BundleError(
                 f"the graph {name!r} gives values that no trained model would, so the bundle is "
                 "damaged. Rebuild it."
@@ -65,7 +73,8 @@ class OnnxEngine:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sessions do not pickle, so the other process opens its own."""
-        return _unpickled, (tuple(self._graphs.items()), self.threads, tuple(self.providers))
+        graphs = tuple(self._graphs.items())
+        return _unpickled, (graphs, self.threads, tuple(self.providers), self._trusted)
 
     def _load(self, name: str) -> onnxruntime.InferenceSession:
         graph = self._graphs[name]
@@ -92,10 +101,10 @@ class OnnxEngine:
 
 @lru_cache(maxsize=2)
 def _unpickled(
-    graphs: tuple[tuple[str, bytes], ...], threads: int, providers: tuple[str, ...]
+    graphs: tuple[tuple[str, bytes], ...], threads: int, providers: tuple[str, ...], trusted: bool
 ) -> OnnxEngine:
     """Cached, because a pool sends the finder again with every task."""
-    return OnnxEngine(dict(graphs), threads, providers)
+    return OnnxEngine(dict(graphs), threads, providers, trusted)
 
 
 def _available(providers: Sequence[str] | None) -> list[str]:

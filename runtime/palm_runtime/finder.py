@@ -45,7 +45,7 @@ class PalmFinder:
         loaded = read_bundle(bundle)
         self._start(
             loaded.spec,
-            OnnxEngine(loaded.graphs, threads, providers),
+            OnnxEngine(loaded.graphs, threads, providers, trusted=bundle is None),
             min_hand,
             roi_size=roi_size,
             roi_geometry=roi_geometry,
