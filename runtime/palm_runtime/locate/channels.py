@@ -1,5 +1,9 @@
 """What the search sees: per cell of 4x4 pixels, four edge orientations and three colour cues."""
 
+from functools import lru_cache
+from threading import get_ident
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -17,22 +21,22 @@ def channels(grey: np.ndarray, redness: np.ndarray) -> np.ndarray:
     and of Cr with their surroundings, and redness.
     """
     height, width = redness.shape
-    across = cv2.absdiff(grey[1:-1, 2:], grey[1:-1, :-2])
-    down = cv2.absdiff(grey[2:, 1:-1], grey[:-2, 1:-1])
-    falling = cv2.absdiff(grey[2:, 2:], grey[:-2, :-2])
-    rising = cv2.absdiff(grey[2:, :-2], grey[:-2, 2:])
+    across, down, falling, rising, bins, stacked, halved = _scratch(get_ident(), height, width)
+    cv2.absdiff(grey[1:-1, 2:], grey[1:-1, :-2], across)
+    cv2.absdiff(grey[2:, 1:-1], grey[:-2, 1:-1], down)
+    cv2.absdiff(grey[2:, 2:], grey[:-2, :-2], falling)
+    cv2.absdiff(grey[2:, :-2], grey[:-2, 2:], rising)
     # A slope less the one at right angles, cut off at zero, peaks in its own direction and is
     # gone 45 degrees away: a soft orientation bin in one 8-bit operation.
-    bins = np.empty((ORIENTATIONS, *across.shape), np.uint8)
     cv2.subtract(across, down, bins[0])
     cv2.subtract(falling, rising, bins[1])
     cv2.subtract(down, across, bins[2])
     cv2.subtract(rising, falling, bins[3])
-    edges = _halved(_halved(bins.reshape(-1, across.shape[1])).astype(np.float32))
-    edges = edges.reshape(ORIENTATIONS, height, width)
+    halved[:] = _halved(stacked)
+    edges = _halved(halved).reshape(ORIENTATIONS, height, width)
 
     result = np.empty((CHANNELS, height, width), np.float32)
-    energy = cv2.blur(edges.sum(axis=0), (3, 3))
+    energy: np.ndarray = cv2.blur(np.add.reduce(edges), (3, 3))
     energy += NOISE_FLOOR
     np.divide(edges, energy, out=edges)
     np.sqrt(edges, out=result[:ORIENTATIONS])
@@ -43,6 +47,14 @@ def channels(grey: np.ndarray, redness: np.ndarray) -> np.ndarray:
         cv2.LUT(difference.view(np.uint8), table, result[index])
     cv2.LUT(redness, SKIN, result[-1])
     return result
+
+
+@lru_cache(maxsize=16)
+def _scratch(thread: int, height: int, width: int) -> tuple[Any, ...]:
+    """One thread's large working arrays. New ones would cost fresh pages on every call."""
+    planes = np.empty((2, ORIENTATIONS, CELL * height, CELL * width), np.uint8)
+    halved = np.empty((ORIENTATIONS * 2 * height, 2 * width), np.float32)
+    return *planes[0], list(planes[1]), planes[1].reshape(-1, CELL * width), halved
 
 
 def _halved(planes: np.ndarray) -> np.ndarray:

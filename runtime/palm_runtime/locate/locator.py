@@ -57,7 +57,7 @@ class Fit(NamedTuple):
 
 
 class Locator:
-    """Finds hands in frames. It holds no state between calls, so threads may share it.
+    """Finds hands in frames. Threads may share it.
 
     `min_hand` is the shortest hand to search for, as a share of the frame's short side.
     """
@@ -65,6 +65,7 @@ class Locator:
     def __init__(self, spec: LocatorSpec, engine: Engine, min_hand: float | None = None) -> None:
         self.spec, self.engine, self.min_hand = spec, engine, min_hand
         self.cascade = Cascade(spec.cascade)
+        self._last_plan: tuple[tuple[int, int], tuple[SearchPass, ...]] = (0, 0), ()
 
     def find(self, frame: Frame, known: Sequence[Fit] = (), shortest: float = 0) -> Fit | None:
         """The largest verified hand, other than those that are `known`.
@@ -136,8 +137,12 @@ class Locator:
         return search is None or abs(one.middle - other.middle) < search.same_hand * longer
 
     def _plan(self, frame: Frame) -> tuple[SearchPass, ...]:
-        search = self.spec.search
-        return plan(search, frame.buffer_size, self.min_hand) if search else ()
+        """The last size's plan is kept, since even looking one up takes microseconds."""
+        size, passes = self._last_plan
+        if size != frame.buffer_size and self.spec.search:
+            passes = plan(self.spec.search, frame.buffer_size, self.min_hand)
+            self._last_plan = frame.buffer_size, passes
+        return passes
 
     def _best(
         self, frame: Frame, starts: list[Start], best: Fit | None, gated: bool, known: Sequence[Fit]
