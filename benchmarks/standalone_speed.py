@@ -23,7 +23,8 @@ from photo_sets import evenly, hand_of, photos, resized
 from races import CLIP_FRAMES, CLIPS, TURN, interleave
 
 OPEN = """
-import sys, time, onnxruntime
+import sys, time
+from palm_runtime.engine import onnxruntime
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = 1
 start = time.perf_counter()

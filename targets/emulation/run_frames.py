@@ -5,11 +5,15 @@
 It needs only numpy and onnxruntime. docs/emulation.md describes the folder and the lines.
 """
 
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it must be set before the import
+
 import onnxruntime
 
 NUMBERS = ("found", "usable", "side", "hint", "score", "quality")
@@ -25,12 +29,13 @@ def run_frames(folder: Path) -> Iterator[str]:
     for line in (folder / "frames.txt").read_text().splitlines():
         name, *numbers = line.split()
         layout = np.array([*map(int, numbers)], np.int32)
+        inputs: dict[str, np.ndarray]
         if "image" in shapes:
             pixels = np.fromfile(folder / f"{name}.image", np.uint8)
             inputs = {"image": pixels.reshape(layout[1], layout[0], *shapes["image"][2:])}
         else:
-            inputs = {plane: np.fromfile(folder / f"{name}.{plane}", np.uint8) for plane in "yuv"}
-            inputs["layout"] = layout
+            planes = {plane: np.fromfile(folder / f"{name}.{plane}", np.uint8) for plane in "yuv"}
+            inputs = {**planes, "layout": layout}
         outputs = dict(zip(names, session.run(names, inputs | state), strict=True))
         if state:
             state["state"] = outputs["next_state"]

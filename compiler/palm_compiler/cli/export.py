@@ -26,6 +26,13 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     add("--pixels", choices=get_args(Pixels), default="rgb", help="its input (default: rgb)")
     add("--stream", action="store_true", help="for a camera: track, smooth and capture")
     add("--mask", action="store_true", help="also give the hand's mask")
+    add_choices(parser)
+    parser.set_defaults(run=run)
+
+
+def add_choices(parser: argparse._ActionsContainer) -> None:
+    """The flags that shape a model's results, for every command that exports one."""
+    add = parser.add_argument
     add("--roi-size", type=int, default=JUDGED_SIZE, metavar="N", help="the ROI's side (128)")
     add("--roi-geometry", choices=get_args(Geometry), help="where the ROI lies")
     add(
@@ -39,7 +46,12 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     add("--min-hand", type=float, metavar="F", help="smallest hand, over the picture's short side")
     add("--steady-frames", type=int, metavar="N", help="with --stream: frames that a capture needs")
     add("--side", choices=get_args(Side), help="with --stream: capture only this hand")
-    parser.set_defaults(run=run)
+
+
+def chosen(args: argparse.Namespace, pixels: Pixels, stream: bool, mask: bool = False) -> Options:
+    """The options that the flags of `add_choices` give."""
+    finder = args.roi_size, args.roi_geometry, tuple(args.ignore), args.min_hand
+    return Options(pixels, stream, mask, *finder, args.steady_frames, args.side)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -48,9 +60,7 @@ def run(args: argparse.Namespace) -> int:
     if not is_exported(args.out):
         raise OptionError(f"-o: expected a name that ends in .onnx, not {args.out}")
     bundle = read_bundle(source)
-    choices = args.roi_size, args.roi_geometry, tuple(args.ignore), args.min_hand
-    capture = args.steady_frames, args.side
-    data = export(bundle, Options(args.pixels, args.stream, args.mask, *choices, *capture))
+    data = export(bundle, chosen(args, args.pixels, args.stream, args.mask))
     checks = check_exported(ExportedModel(data), bundle)
     say("\n".join(map(str, checks)))
     if not all(check.passed for check in checks):

@@ -10,7 +10,16 @@ import numpy as np
 from palm_compiler.standalone.descriptors import describe
 from palm_compiler.standalone.frame import Frame
 from palm_compiler.standalone.points import as_columns, times, turned
-from palm_compiler.standalone.tensors import Tensor, constant, growing, join, op, repeat, select
+from palm_compiler.standalone.tensors import (
+    Tensor,
+    choose,
+    constant,
+    growing,
+    join,
+    op,
+    repeat,
+    select,
+)
 from palm_runtime.locate import cascade as runtime
 from palm_runtime.locate.descriptors import Patches
 
@@ -95,7 +104,9 @@ class Cascade:
         def update(stage: int, features: Tensor) -> list[Any]:
             passed: Any = [True]
             if gated is not None and not stage:
-                passed = ~gated | (run("gate", features).reshape(1) > 0)
+                (passed,) = choose(
+                    gated, lambda: [run("gate", features).reshape(1) > 0], lambda: [[True]]
+                )
             return [run(names[stage], features), passed]
 
         def step(stages: list[int], index: Tensor, shape: Tensor, seen: Tensor, *_: Any) -> list:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from palm_compiler.standalone.layouts import Buffer
+from palm_compiler.standalone.planes import GROUP, box_sums, sampled_sums, unit
 from palm_compiler.standalone.points import QUARTER_TURN
 from palm_compiler.standalone.sampling import Picture, halved, sample
 from palm_compiler.standalone.tensors import Tensor, choose, constant, count_to, join, op, rounded
@@ -17,7 +18,6 @@ from palm_runtime.images.frame import SAMPLED_SIDE
 
 _POWERS = 2 ** np.arange(16)
 _PYRAMID_LEVELS = 6
-_GROUP = 8  # the grey pixels that one row of the luma's matrix product makes
 
 
 class Frame:
@@ -85,29 +85,40 @@ class Frame:
 
     def crop(self, level: Tensor, points: Tensor | None, margin: Any = 0) -> Picture:
         """As `grey`, but always read from the buffer, with every pixel averaged in."""
-        block = power_of_two(level.clip(high=self._short_level - 1))
-        zoom, full = op.reciprocal(block.float()), self.buffer.size / block
-        if points is None:
-            shift = (zoom * 0.5 - 0.5) * np.ones((2, 1))
-            return Picture(self._luma(block, constant([0, 0]), full), zoom, shift)
-        low, high = points.min(1, keep=False) * zoom, points.max(1, keep=False) * zoom
-        # Whole groups of pixels are quickest to convert. At an edge, the box moves inwards.
-        size = (high - low + (2 * margin + 2 + _GROUP)).to(int) / _GROUP * _GROUP
-        size = size.clip(high=full)
-        corner = op.relu(low - (margin + 0.5)).to(int).clip(high=full - size)
-        shift = (zoom * 0.5 - 0.5 - corner.float()).reshape(2, 1)
-        return Picture(self._luma(block, corner, size), zoom, shift)
+        sums, gain = self.crop_sums(level, points, margin)
+        return sums._replace(pixels=op.round(sums.pixels * gain))
+
+    def crop_sums(self, level: Tensor, points: Tensor | None, margin: Any) -> tuple[Picture, Tensor]:
+        """As `crop`, but the pixels are yet to be multiplied by the gain, float32 [1]."""
+        level = level.clip(high=self._short_level - 1)
+        block, zoom = power_of_two(level), constant(1 / _POWERS).take(level)
+        corner, size = constant([0, 0]), self.buffer.size / block
+        if points is not None:
+            low, high = (points * zoom).min(1, keep=False), (points * zoom).max(1, keep=False)
+            # Whole groups of pixels are quickest to convert. At an edge, the box moves inwards.
+            full, size = size, ((high - low + (2 * margin + 2 + GROUP)).to(int) / GROUP * GROUP)
+            size = size.clip(high=full)
+            corner = op.relu(low - (margin + 0.5)).to(int).clip(high=full - size)
+        shift = (constant(0.5 / _POWERS - 0.5).take(level) - corner.float()).reshape(2, 1)
+        gain = constant(unit(self.buffer) / _POWERS**2).take(level)
+        return Picture(box_sums(self.buffer, block, corner, size), zoom, shift), gain
 
     def colour(self, size: Any) -> Tensor:
         """float32 [3, h * w]: the buffer squeezed to `size`, float32 [2, 1], as Y, Cr and Cb."""
-        size = constant(size, np.float32)
-        return self.buffer.colour((grid(size) + 0.5) * (self.size / size) - 0.5)
+        return self.buffer.colour(self._spread(constant(size, np.float32)))
+
+    def thumbnail(self, size: Any) -> Tensor:
+        """float32 [1, h * w]: the luma of `colour(size)`, and quicker."""
+        return self.buffer.luma(self._spread(constant(size, np.float32)))
 
     def warp(self, points: Tensor, step: Tensor) -> Tensor:
         """float32 [3, n]: Y, Cr and Cb at `points` [2, n], which lie `step` [1] pixels apart."""
         picture = self.grey(level_for(step), points, 1)
         luma = op.round(sample(picture.pixels, picture.place(points)))
         return join([luma, self.buffer.colour(points)[1:]])
+
+    def _spread(self, size: Tensor) -> Tensor:
+        return (grid(size) + 0.5) * (self.size / size) - 0.5
 
     @cached_property
     def _short_level(self) -> Tensor:
@@ -119,9 +130,9 @@ class Frame:
         """Its first level; its pictures, as a sequence; what to add to a point before zooming."""
         sampled = level_for((self.size.max(0, keep=False) - 1) * (2 / SAMPLED_SIDE))
         base = sampled.clip(1, self._short_level - 3)
-        block = power_of_two(base)
         # Two rows stand for each block. Unless they are all of it, they lie half a pixel low.
-        pixels = self._luma(block, constant([0, 0]), self.buffer.size / block, block / 2)
+        gain = constant(unit(self.buffer) / (2 * _POWERS)).take(base)
+        pixels = op.round(sampled_sums(self.buffer, power_of_two(base)) * gain)
         offset = 0.5 - (base > 1).float() * [[0], [0.5]]
         planes = [op.unsqueeze(pixels, [0, 1])]
         for level in range(1, _PYRAMID_LEVELS):
@@ -132,36 +143,6 @@ class Frame:
             planes.append(rounded(halved(source)))
         levels = [pixels, *(op.squeeze(plane, [0, 1]) for plane in planes[1:])]
         return base, op.sequence_construct(levels), offset
-
-    def _luma(self, block: Tensor, corner: Tensor, size: Tensor, skip: Any = None) -> Tensor:
-        """float32 [h, w]: the luma of `size` blocks from `corner`, read on every `skip`th row.
-
-        One 8-bit matrix product makes luma and sums it along the rows, for a group of blocks.
-        """
-        weights = self.buffer.weights
-        left, top = (corner * block).split(1, 1)
-        right, bottom = ((corner + size) * block).split(1, 1)
-        width, height = size.split(1, 1)
-        rows = block if skip is None else constant([2])
-        first = top if skip is None else top + skip / 2
-        pixels = self.buffer.box(slice(first, bottom, skip), slice(left, right))
-        group = constant(np.gcd(np.arange(_GROUP), _GROUP)).take(rows * width * height % _GROUP)
-        table = np.eye(_GROUP, dtype=np.int8)[:, None, None] * weights[:, None]
-        matrix = op.expand(constant(table)[:group, :, :, :group], join([block, [1, 1]]))
-
-        def summed(pixels: Tensor) -> list[Tensor]:
-            groups = pixels.reshape(-1, group * block * len(weights))
-            return [op.matmul_integer(groups, matrix.reshape(-1, group))]
-
-        image = self.buffer.image
-        if skip is None or image is None:
-            (sums,) = summed(pixels)
-        else:  # most frames need no copy
-            trimmed = (join([right, rows * height]) < self.buffer.size).any()
-            (sums,) = choose(trimmed, lambda: summed(pixels), lambda: summed(image))
-        sums = sums.float().reshape(height, rows, width).sum(1, keep=False)
-        # A millionth more rounds halves upwards, as OpenCV does.
-        return op.round(sums * (1.000001 / float(weights.sum()) / (rows * block).float()))
 
 
 def level_for(step: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Lowers `images.layouts`: the model's inputs, their checks, and reading pixels out of them."""
 
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -8,11 +9,12 @@ import spox
 from palm_compiler.standalone.engine import require
 from palm_compiler.standalone.options import Pixels
 from palm_compiler.standalone.sampling import interpolate
-from palm_compiler.standalone.tensors import Tensor, constant, join, op, vector
+from palm_compiler.standalone.tensors import Tensor, choose, join, op
 from palm_runtime.images.layouts import MAX_SIDE
 from palm_runtime.images.planes import NEUTRAL
 
 MIN_SIDE = 16
+_SIDES_FAULT = f"each side must have {MIN_SIDE} to {MAX_SIDE} pixels"
 # JFIF's full-range Y from R, G and B; then Y, Cr and Cb from those and the rounded Y, as in OpenCV.
 _LUMA = np.array([0.299, 0.587, 0.114])
 _FROM_RGB, _FROM_LUMA = (
@@ -39,8 +41,11 @@ class Buffer(Protocol):
     weights: np.ndarray
     image: Tensor | None  # all the pixels, if no row is padded
 
-    def box(self, rows: slice, columns: slice) -> Tensor:
-        """uint8 [rows, columns] or [rows, columns, bytes]: a copy of those pixels."""
+    def box(self, start: Tensor, end: Tensor, steps: Tensor | None) -> Tensor:
+        """uint8 [rows, columns] or [rows, columns, bytes]: a copy. Each bound is int64 (x, y)."""
+
+    def luma(self, points: Tensor) -> Tensor:
+        """float32 [1, n]: the first row of `colour`, and quicker."""
 
     def colour(self, points: Tensor) -> Tensor:
         """float32 [3, n]: whole Y, Cr and Cb at `points` [2, n]. Edges repeat."""
@@ -65,26 +70,32 @@ class _Packed:
         self._image = argument(np.uint8, *("height", "width", self._depth)[: 2 + (order != "grey")])
         self.image: Tensor | None = self._image
         self.inputs = {"image": self._image}
-        self.size = _checked_size(op.shape(self._image).take([1, 0]))
+        size = op.shape(self._image).take([1, 0])
+        rules = {_SIDES_FAULT: _side_limits(*np.eye(3, dtype=int))}
+        self.size = _checked(size, join([size, [1]]), rules)
         self.weights = np.ones(1, np.int8)
         if order != "grey":
             self._order = ["rgb".index(letter) for letter in order[:3]]
             luma = np.pad(_LUMA[self._order], (0, self._depth - 3))
             self.weights = np.rint(luma * _WEIGHTS_SUM).astype(np.int8)
 
-    def box(self, rows: slice, columns: slice) -> Tensor:
-        return self._image[rows, columns]
+    def box(self, start: Tensor, end: Tensor, steps: Tensor | None) -> Tensor:
+        return op.slice(self._image, start, end, [1, 0], steps)
+
+    def luma(self, points: Tensor) -> Tensor:
+        values = self._bytes(points)
+        return values if self._depth == 1 else op.round(_LUMA[None, self._order] @ values)
 
     def colour(self, points: Tensor) -> Tensor:
+        luma, neutral = self.luma(points), np.array([[0], [NEUTRAL], [NEUTRAL]], np.float32)
+        if self._depth == 1:
+            return luma * [[1], [0], [0]] + neutral
+        matrix = np.hstack((_FROM_RGB[:, self._order], np.array(_FROM_LUMA)))
+        return op.round(op.gemm(matrix, join([self._bytes(points), luma]), neutral))
+
+    def _bytes(self, points: Tensor) -> Tensor:
         flat, size, depth = self._image.reshape(-1), _column(self.size), self._depth
-        values = op.round(
-            interpolate(flat, points, size, self.size[0] * depth, depth, min(depth, 3))
-        )
-        neutral = np.array([[0], [NEUTRAL], [NEUTRAL]], np.float32)
-        if depth == 1:
-            return values * [[1], [0], [0]] + neutral
-        known = join([values, op.round(_LUMA[None, self._order] @ values)])
-        return op.round(op.gemm(np.hstack((_FROM_RGB[:, self._order], _FROM_LUMA)), known, neutral))
+        return op.round(interpolate(flat, points, size, self.size[0] * depth, depth, min(depth, 3)))
 
 
 class _Planes:
@@ -102,46 +113,66 @@ class _Planes:
         self.mirrored: Tensor | None = mirrored.to(bool)
 
     def _checked(self, layout: Tensor) -> Tensor:
-        size, y_stride, uv_stride, step, rotation, mirrored = layout.split(2, 1, 1, 1, 1, 1)
-        size = _checked_size(size)
-        (width, height), (columns, rows) = size.split(1, 1), ((size + 1) / 2).split(1, 1)
-        y, u, v = (op.shape(self.inputs[name]) for name in "yuv")
-        uv_row = step * (columns - 1) + 1
-        conditions = {
-            "the rotation is not 0, 90, 180 or 270": (rotation % 90).equals(0),
-            "mirrored is not 0 or 1": (mirrored * mirrored).equals(mirrored),
-            "the Y row stride is less than the width": y_stride >= width,
-            "the U and V pixel stride is less than 1": step > 0,
-            "the U and V row stride is less than a row": uv_stride >= uv_row,
-            "the Y plane is too short for its layout": y >= y_stride * (height - 1) + width,
-            "the U or V plane is too short for its layout": (
-                op.min([u, v]) >= uv_stride * (rows - 1) + uv_row
-            ),
-        }
-        for fault, condition in conditions.items():
-            layout = require(layout, condition, fault)
-        return layout
+        # Reckon how far the last row of Y, the last pixel of a U row and the last U row start.
+        counts = (layout.take([1, 0, 1]) - 1) / [1, 2, 2]
+        lengths = [op.shape(self.inputs[name]) for name in "yuv"]
+        known = join([layout, counts * layout.take([2, 4, 3]), *lengths, layout[5] % 90, [1]])
+        width, height, y_stride, uv_stride, step, _, mirrored, *rest = np.eye(15, dtype=int)
+        y_end, row_end, uv_end, y, u, v, odd_turn, one = rest
+        uv_needed = uv_end + row_end + one
+        return _checked(
+            layout,
+            known,
+            {
+                _SIDES_FAULT: _side_limits(width, height, one),
+                "the rotation is not 0, 90, 180 or 270": [-odd_turn],
+                "mirrored is not 0 or 1": [mirrored, one - mirrored],
+                "the Y row stride is less than the width": [y_stride - width],
+                "the U and V pixel stride is less than 1": [step - one],
+                "the U and V row stride is less than a row": [uv_stride - row_end - one],
+                "the Y plane is too short for its layout": [y - y_end - width],
+                "the U or V plane is too short for its layout": [u - uv_needed, v - uv_needed],
+            },
+        )
 
-    def box(self, rows: slice, columns: slice) -> Tensor:
+    def box(self, start: Tensor, end: Tensor, steps: Tensor | None) -> Tensor:
         # Negative pads cut the rows out, and a positive one completes a last row without padding.
         plane, stride = self.inputs["y"], self._y_stride
-        pads = vector(-rows.start * stride, rows.stop * stride - op.shape(plane))
-        return op.pad(plane, pads).reshape(-1, stride)[:: rows.step, columns]
+        pads = join([start, end]).take([1, 3]) * (stride * [-1, 1]) - op.shape(plane) * [0, 1]
+        rows = op.pad(plane, pads).reshape(-1, stride)
+        return op.slice(rows, start * [1, 0], end, [1, 0], steps)
+
+    def luma(self, points: Tensor) -> Tensor:
+        return op.round(interpolate(self.inputs["y"], points, _column(self.size), self._y_stride))
 
     def colour(self, points: Tensor) -> Tensor:
-        half = (self.size + 1) / 2
-        places = (points + 0.5) * (half.float() / self.size.float()).reshape(2, 1) - 0.5
-        luma = interpolate(self.inputs["y"], points, _column(self.size), self._y_stride)
-        chroma = [
-            interpolate(self.inputs[name], places, _column(half), self._uv_stride, self._step)
-            for name in "vu"
-        ]
-        return op.round(join([luma, *chroma]))
+        half = _column((self.size + 1) / 2)
+        places = (points + 0.5) * (half / _column(self.size)) - 0.5
+        planes = [self.inputs[name] for name in "vu"]
+        chroma = [interpolate(each, places, half, self._uv_stride, self._step) for each in planes]
+        return join([self.luma(points), op.round(join(chroma))])
 
 
-def _checked_size(size: Tensor) -> Tensor:
-    within = (size.min() >= MIN_SIDE) & (size.max() <= constant([MAX_SIDE]))
-    return require(size, within, f"each side must have {MIN_SIDE} to {MAX_SIDE} pixels")
+def _checked(values: Tensor, known: Tensor, rules: Mapping[str, Sequence[np.ndarray]]) -> Tensor:
+    """`values`, unless a rule is broken: then the run fails with that rule's name.
+
+    A rule is rows that, times the int64 vector `known`, must not be negative. One product tests
+    them all, since this runs on every frame.
+    """
+    slack = np.vstack([row for rows in rules.values() for row in rows]) @ known
+
+    def fail() -> list[Tensor]:
+        passed = values
+        for fault, part in zip(rules, slack.split(*map(len, rules.values())), strict=True):
+            passed = require(passed, part.min() >= 0, fault)
+        return [passed]
+
+    return choose(slack.min() < 0, fail, lambda: [values])[0]
+
+
+def _side_limits(width: np.ndarray, height: np.ndarray, one: np.ndarray) -> list[np.ndarray]:
+    sides = width, height
+    return [*(side - MIN_SIDE * one for side in sides), *(MAX_SIDE * one - side for side in sides)]
 
 
 def _column(size: Tensor) -> Tensor:

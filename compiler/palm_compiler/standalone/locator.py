@@ -95,9 +95,9 @@ class Locator:
             sign = constant([1.0])
             pose = Pose.of(*picture_pose(frame), sign)
             return self._better(self._tried(frame, Start(pose, sign, pose.to_picture(mean))), best)
-        levels, most_hits, threshold, _ = (planned or self.plan(frame)).search_pass(index)
-        found = hits(spec, frame, self.engine, levels, most_hits)
-        screen = Screen(spec, found, self.engine, mean)
+        search_pass = (planned or self.plan(frame)).search_pass(index)
+        found, threshold = hits(search_pass, frame, self.engine), search_pass.threshold
+        screen = Screen(search_pass, found, self.engine, mean)
 
         def try_start(_: Tensor, margins: Tensor, wanted: Tensor, packed: Tensor) -> list[Tensor]:
             chosen = op.arg_max(margins)

@@ -5,23 +5,47 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from palm_compiler.standalone.engine import Engine
 from palm_compiler.standalone.frame import Frame
 from palm_compiler.standalone.mosaic import Levels, exact_pitch
-from palm_compiler.standalone.tensors import Tensor, join, op, repeat
+from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op, repeat
 from palm_runtime.locate.channels import CELL
-from palm_runtime.locate.search import COLUMN_STEP, SHORTEST, SearchSpec
-
-# No hand is searched for that is this many times the frame's short side, or longer.
-_LONGEST, _LONGEST_CLOSE_UP = 2, 3
+from palm_runtime.locate.search import CLOSE_UP, COLUMN_STEP, SHORTEST, SearchSpec
 
 
 class SearchPass(NamedTuple):
-    """As the runtime's, with each number in a tensor of shape [1]."""
+    """The runtime's, with each number in a tensor of shape [1]. `spec` is the whole search's."""
 
+    spec: SearchSpec
     levels: Levels
-    most_hits: Tensor
-    threshold: Tensor
+    rank: Tensor
     close_up: Tensor
+
+    def setting(self, name: str) -> Tensor:
+        """A field of the spec or, in their pass, of the close-ups'."""
+        usual, other = getattr(self.spec, name), getattr(self.spec.close_up or self.spec, name)
+        kind = int if name == "hits" else np.float32
+        if usual == other:
+            return constant([usual], kind)
+        return constant([usual, other], kind).take(self.close_up.to(int))
+
+    def run(self, engine: Engine, name: str, features: Tensor) -> Tensor:
+        """The output of this pass's own `search` or `screen`."""
+        if self.spec.close_up is None:
+            return engine.run(name, features)
+        return choose(
+            self.close_up,
+            lambda: [engine.run(name + CLOSE_UP, features)],
+            lambda: [engine.run(name, features)],
+        )[0]
+
+    @property
+    def most_hits(self) -> Tensor:
+        return self.rank * self.spec.hits_step + self.setting("hits")
+
+    @property
+    def threshold(self) -> Tensor:
+        return self.rank.float() * self.spec.threshold_step + self.setting("threshold")
 
 
 class Plan(NamedTuple):
@@ -41,34 +65,28 @@ class Plan(NamedTuple):
 
     def search_pass(self, index: Tensor) -> SearchPass:
         start, end, rank, close_up = self.rows.take(index).reshape(4).split(1, 1, 1, 1)
-        spec = self.spec
-        threshold = rank.float() * spec.threshold_step + spec.threshold
-        most_hits = rank * spec.hits_step + spec.hits
-        return SearchPass(Levels(self.table[start:end]), most_hits, threshold, close_up > 0)
+        return SearchPass(self.spec, Levels(self.table[start:end]), rank, close_up > 0)
 
 
 def plan(spec: SearchSpec, frame: Frame, min_hand: float | None) -> Plan:
     """Every scale that some frame may need is laid out, and those for this frame are kept."""
-    slack = math.sqrt(spec.scale_step)
-    least = (SHORTEST if min_hand else max(spec.smallest, SHORTEST)) / slack
-    count = max(math.floor(math.log(spec.largest / least, spec.scale_step)) + 1, 1)
-    scales = np.arange(count)
-    close_up = scales < 0
+    close_ups = spec.for_close_ups()
+    scales = [*(_scales(close_ups, None) if close_ups else ()), *_scales(spec, min_hand)]
+    share, short_share, floor, longest, hand_cells, edge = np.transpose(scales)
+    close_up = np.arange(len(scales)) < len(scales) - len(_scales(spec, min_hand))
     root = op.sqrt(op.reduce_prod(frame.size, axes=[0], keepdims=0))
-    length = root * (spec.largest / spec.scale_step ** scales.astype(float))
-    wanted = root * spec.smallest if min_hand is None else frame.short_side * min_hand
-    shortest = op.max([wanted, root * SHORTEST, [spec.hand_cells * CELL]]) / slack
-    longest = frame.short_side * np.where(close_up, _LONGEST_CLOSE_UP, _LONGEST)
-    kept = (length >= shortest) & (length < longest)
+    length, short_side = root * share, frame.short_side
+    kept = length >= (short_side * short_share).clip(floor) if min_hand else length >= floor
+    kept = kept & (length < short_side * longest)
 
-    steps, edge = np.array([[COLUMN_STEP], [1]]), spec.edge
-    pitch = exact_pitch(length / spec.hand_cells)
+    steps = np.array([[COLUMN_STEP], [1]])
+    pitch = exact_pitch(length / hand_cells)
     moves = op.relu(op.round((frame.size - length * (2 * edge)) / (pitch * steps)))
     cells = moves * steps + spec.window
     corners = frame.centre - (cells - 1) * pitch * 0.5
     table = op.compress(join([corners, pitch.reshape(1, -1), cells.reversed()]).T, kept, axis=0)
     windows = op.compress(op.reduce_prod(moves + 1, axes=[0], keepdims=0), kept, axis=0)
-    total, close_ups = op.shape(windows), (kept & close_up).to(int).sum()
+    total, first = op.shape(windows), (kept & close_up).to(int).sum()
 
     def add_pass(rank: Tensor, rows: Tensor, start: Tensor, limit: Tensor) -> list[Any]:
         end = start + (op.cumsum(windows[start:], 0) <= limit).to(int).sum().clip(1)
@@ -76,9 +94,23 @@ def plan(spec: SearchSpec, frame: Frame, min_hand: float | None) -> Plan:
         return [end < total, join([rows, row]), end, limit * spec.pass_growth]
 
     # The close-ups' row, or none.
-    first = join([[0], close_ups, [0, 1]]).reshape(1, 4)[:close_ups]
-    rows = repeat(count, [first, close_ups, [float(spec.first_pass)]], add_pass, close_ups < total)[
+    extra = join([[0], first, [0, 1]]).reshape(1, 4)[:first]
+    rows = repeat(len(scales), [extra, first, [float(spec.first_pass)]], add_pass, first < total)[
         0
     ]
-    after = close_ups.clip(high=1)
+    after = first.clip(high=1)
     return Plan(spec, table, join([rows[after : after + 1], rows[:after], rows[after + 1 :]]))
+
+
+def _scales(spec: SearchSpec, min_hand: float | None) -> list[tuple[float, ...]]:
+    """A row for each length of hand that a frame of some shape is searched for.
+
+    It holds that length over the root of the frame's area; the least that it may be, over the short
+    side and in pixels; the most, over the short side; and the spec's `hand_cells` and `edge`.
+    """
+    slack = math.sqrt(spec.scale_step)
+    least = (SHORTEST if min_hand else max(spec.smallest, SHORTEST)) / slack
+    count = math.floor(math.log(spec.largest / least, spec.scale_step)) + 1
+    limits = (min_hand or 0) / slack, spec.hand_cells * CELL / slack, spec.longest
+    shares = spec.largest / spec.scale_step ** np.arange(float(count))
+    return [(share, *limits, spec.hand_cells, spec.edge) for share in shares]

@@ -61,7 +61,7 @@ class PalmJudge:
 
 def empty_problems(frame: Frame, spec: QualitySpec) -> Tensor:
     """The flags of a frame with no hand."""
-    levels, tenth = frame.colour(np.reshape(THUMBNAIL, (2, 1)))[0], np.prod(THUMBNAIL) // 10
+    levels, tenth = frame.thumbnail(np.reshape(THUMBNAIL, (2, 1))), np.prod(THUMBNAIL) // 10
     dark = (levels >= spec.min_brightness).float().sum(1, keep=False) < tenth
     bright = (levels <= spec.max_brightness).float().sum(1, keep=False) <= tenth
     return flags(

@@ -11,6 +11,7 @@ from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op
 from palm_runtime.palm.roi import Geometry, RoiPlacer, smoothing_taps
 
 _SIDES = np.array([[-1, -1], [1, 0], [0, 0], [0, 1]])  # corners @ this: the top and the left side
+_BAND = 8  # rows
 _REACH = 2  # pixels that smoothing and interpolation read beyond the square
 
 
@@ -47,30 +48,44 @@ def side_of(corners: Tensor) -> Tensor:
 
 def cut_roi(frame: Frame, corners: Tensor, size: int) -> Tensor:
     """float32 [size, size], whole grey levels, inside `corners`; black outside the picture."""
-    step = side_of(corners) / size
-    picture = frame.crop(level_for(step), corners, _REACH)
-    pixels = _smoothed(picture.pixels, op.round(step * picture.zoom * 10).to(int))
-    places = roi_places(picture.place(corners) + 1, size)
-    return op.round(sample(op.pad(pixels, [1, 1, 1, 1]), places)).reshape(size, size)
+    step = side_of(corners) * (1 / size)
+    picture, gain = frame.crop_sums(level_for(step), corners, _REACH)
+    taps = [smoothing_taps(tenths / 10) for tenths in range(21)]
+    tenths = op.round((step * picture.zoom).clip(high=2) * 10).to(int)
+    outer = constant([0.0 if tap is None else float(tap[0]) for tap in taps]).take(tenths)
+
+    inside = picture.place(corners)
+
+    def smoothed() -> list[Tensor]:
+        return [_smoothed_down(_smoothed_down(picture.pixels, outer).T, outer), inside.reversed()]
+
+    pixels, seen = choose(outer > 0, smoothed, lambda: [picture.pixels, inside])
+    values = sample(pixels, roi_places(seen, size))
+    middle = (op.shape(picture.pixels).take([[1], [0]]).float() - 1) * 0.5
+
+    def faded() -> list[Tensor]:
+        cover = (middle + 1 - abs(roi_places(inside, size) - middle)).clip(0, 1)
+        return [values * (cover[0] * cover[1] * gain)]
+
+    (values,) = choose((abs(inside - middle) > middle).any(), faded, lambda: [values * gain])
+    return op.round(values).reshape(size, size)
+
+
+def _smoothed_down(pixels: Tensor, outer: Tensor) -> Tensor:
+    """float32 [h, w] under the taps (outer, 1 - 2 outer, outer), with a few more rows of its edge.
+
+    One banded matrix product for each band of rows is twice as quick as adding shifted pictures.
+    """
+    height, width = op.shape(pixels).split(1, 1)
+    tops = op.range(0, height.reshape(), _BAND).reshape(-1, 1)
+    rows = (tops + np.arange(-1, _BAND + 1)).clip(0, height - 1)
+    above, same, below = (np.eye(_BAND, _BAND + 2, offset) for offset in range(3))
+    return ((outer * (above + below - 2 * same) + same) @ pixels.take(rows)).reshape(-1, width)
 
 
 def roi_places(corners: Tensor, size: int) -> Tensor:
     """[2, size * size]: where each pixel of the ROI inside `corners` lies."""
-    across, down = (corners @ _SIDES).split(1, 1, axis=1)
     shares = (np.arange(size) + 0.5) / size
-    starts = corners[:, 0] + down * shares
-    return (starts.reshape(2, size, 1) + (across * shares).reshape(2, 1, size)).reshape(2, -1)
-
-
-def _smoothed(pixels: Tensor, tenths: Tensor) -> Tensor:
-    """The runtime's three taps against aliasing, for a step of so many tenths of a pixel."""
-    taps = [smoothing_taps(step / 10) for step in range(21)]
-    outer = constant([0.0 if tap is None else float(tap[0]) for tap in taps])
-    weight = outer.take(tenths.clip(0, len(taps) - 1))
-
-    def smooth() -> list[Tensor]:
-        padded, inner = op.pad(pixels, [1, 1, 1, 1], mode="edge"), 1 - 2 * weight
-        rows = (padded[:-2] + padded[2:]) * weight + padded[1:-1] * inner
-        return [(rows[:, :-2] + rows[:, 2:]) * weight + rows[:, 1:-1] * inner]
-
-    return choose(weight > 0, smooth, lambda: [pixels])[0]
+    across = corners @ (_SIDES[:, :1] * shares)
+    starts = corners @ (_SIDES[:, 1:] * shares + np.eye(4, 1))
+    return (starts.reshape(2, size, 1) + across.reshape(2, 1, size)).reshape(2, -1)

@@ -55,7 +55,7 @@ def interpolate(
     rows, columns, layers = np.indices((2, 2, channels)).reshape(3, -1, 1)
     indices = first + (stride * rows + (step * columns + layers))
     values = op.gather_elements(flat, indices.reshape(-1)).reshape(4 * channels, -1)
-    return _mixed(_mixed(values if flat.dtype == np.float32 else values.float(), down), across)
+    return _mixed(_mixed(values.float(), down), across)
 
 
 def stretch(pixels: Tensor, first: Tensor, step: Tensor, size: Tensor) -> Tensor:

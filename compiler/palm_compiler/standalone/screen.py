@@ -6,11 +6,11 @@ import numpy as np
 
 from palm_compiler.standalone.cascade import Pose
 from palm_compiler.standalone.engine import Engine
+from palm_compiler.standalone.plan import SearchPass
 from palm_compiler.standalone.points import lengths
 from palm_compiler.standalone.search import NEVER, Hits
 from palm_compiler.standalone.tensors import Tensor, op
 from palm_runtime.locate.pose import TYPICAL_RADIUS
-from palm_runtime.locate.search import SearchSpec
 
 
 class Start(NamedTuple):
@@ -24,9 +24,10 @@ class Start(NamedTuple):
 class Screen:
     """The screen's view of n hits. `margins` is float32 [n]; `mean` is the mean shape."""
 
-    def __init__(self, spec: SearchSpec, hits: Hits, engine: Engine, mean: np.ndarray) -> None:
-        self._spec, self._hits, self._mean = spec, hits, mean
-        margins, self._moves = engine.run("screen", hits.features).split(1, mean.size, axis=1)
+    def __init__(self, search_pass: SearchPass, hits: Hits, engine: Engine, mean: np.ndarray) -> None:
+        self._spec, self._hits, self._mean = search_pass.spec, hits, mean
+        output = search_pass.run(engine, "screen", hits.features)
+        margins, self._moves = output.split(1, mean.size, axis=1)
         self.margins = op.where(hits.real, margins.reshape(-1), NEVER)
 
     def take(self, margins: Tensor, best: Tensor) -> tuple[Start, Tensor]:

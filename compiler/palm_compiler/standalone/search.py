@@ -6,10 +6,11 @@ import numpy as np
 
 from palm_compiler.standalone.engine import Engine
 from palm_compiler.standalone.frame import Frame
-from palm_compiler.standalone.mosaic import Levels, mosaic
+from palm_compiler.standalone.mosaic import mosaic
+from palm_compiler.standalone.plan import SearchPass
 from palm_compiler.standalone.points import as_columns
 from palm_compiler.standalone.tensors import Tensor, constant, count_to, join, op
-from palm_runtime.locate.search import COLUMN_STEP, SearchSpec, upright_views
+from palm_runtime.locate.search import COLUMN_STEP, upright_views
 
 NEVER = -1e9  # the margin of what does not exist, or is ruled out
 
@@ -28,10 +29,12 @@ class Hits(NamedTuple):
     real: Tensor
 
 
-def hits(spec: SearchSpec, frame: Frame, engine: Engine, levels: Levels, most: Tensor) -> Hits:
-    """The `most` (int64 [1]) pairs of a window and a template that suit each other best."""
+def hits(search_pass: SearchPass, frame: Frame, engine: Engine) -> Hits:
+    """The pairs of a window and a template that suit each other best."""
+    spec, levels, most = search_pass.spec, search_pass.levels, search_pass.most_hits
+    floor = search_pass.setting("hit_threshold")
     cells = mosaic(frame, levels)
-    scores = engine.run("search", cells)
+    scores = search_pass.run(engine, "search", cells)
     across = op.shape(scores)[3]
     level, row = levels.by_row
     spare = level.columns - count_to(across).float() * COLUMN_STEP
@@ -40,9 +43,9 @@ def hits(spec: SearchSpec, frame: Frame, engine: Engine, levels: Levels, most: T
     peaks = scores.max(0, keep=False) + (~within).float().reshape(-1) * NEVER
 
     # Of equal scores the runtime keeps the last and TopK the first, so TopK reads them backwards.
-    windows = _best(peaks.reversed(), most, spec.hit_threshold)[1]
+    windows = _best(peaks.reversed(), most, floor)[1]
     windows = op.shape(peaks) - 1 - windows
-    margins, pairs = _best(scores.take(windows, 1).reversed().reshape(-1), most, spec.hit_threshold)
+    margins, pairs = _best(scores.take(windows, 1).reversed().reshape(-1), most, floor)
     templates = 2 * spec.rotations - 1 - pairs / op.shape(windows)
     windows = windows.take(pairs % op.shape(windows))
     top, left = windows / across, windows % across * COLUMN_STEP
@@ -57,13 +60,14 @@ def hits(spec: SearchSpec, frame: Frame, engine: Engine, levels: Levels, most: T
 
     corners, pitch, _ = level.table.take(top).T.split(2, 1, 2)
     cell = join([left.float(), row.take(top).reshape(-1)]).reshape(2, -1)
-    turns = np.exp(2j * np.pi * np.arange(spec.rotations) / spec.rotations) * spec.hand_cells
-    axes = constant(as_columns(np.concatenate((turns, turns.conj())))).take(templates, 1) * pitch
+    turns = np.exp(2j * np.pi * np.arange(spec.rotations) / spec.rotations)
+    axes = constant(as_columns(np.concatenate((turns, turns.conj())))).take(templates, 1)
+    axes = axes * (pitch * search_pass.setting("hand_cells"))
     signs = constant(np.repeat([1.0, -1.0], spec.rotations)).take(templates)
     origins = corners + pitch * (cell + (spec.window - 1) / 2)
-    return Hits(axes, origins, signs, features, margins > spec.hit_threshold)
+    return Hits(axes, origins, signs, features, margins > floor)
 
 
-def _best(scores: Tensor, most: Tensor, floor: float) -> list[Tensor]:
+def _best(scores: Tensor, most: Tensor, floor: Tensor) -> list[Tensor]:
     """The highest scores over `floor`, and their places: at most `most`, and at least one."""
     return op.top_k(scores, (scores > floor).float().sum().to(int).clip(1, most))

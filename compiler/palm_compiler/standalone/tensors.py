@@ -84,7 +84,7 @@ class Tensor:
         return op.transpose(self, perm=[1, 0])
 
     def to(self, dtype: Any) -> "Tensor":
-        return op.cast(self, to=np.dtype(dtype))
+        return self if self.dtype == dtype else op.cast(self, to=np.dtype(dtype))
 
     def float(self) -> "Tensor":
         return self.to(np.float32)

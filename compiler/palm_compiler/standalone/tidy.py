@@ -17,6 +17,7 @@ from palm_compiler.standalone.tensors import WRITTEN_OPSET
 
 OPSET, IR_VERSION = 13, 7
 ERROR_PREFIX = "palmedge: "  # of the nodes that keep their names, which say what input is wrong
+_DROPPABLE = "Cast", "Expand", "Slice"
 _SMALL_TABLE = 64  # numbers
 
 
@@ -75,9 +76,24 @@ class _Rewriter:
         for value in (*result.input, *result.output) if depth else ():
             for side in value.type.tensor_type.shape.dim:
                 side.ClearField("dim_param")
-        result.node.extend(scope.nodes)
+        result.node.extend(self._quietened(scope.nodes))
         _rename(result, public)
         return result
+
+    def _quietened(self, nodes: list[NodeProto]) -> Iterator[NodeProto]:
+        """The nodes, with a copy after each that would make onnxruntime print a warning.
+
+        It asks of some operators whether they can be dropped before it looks whether they do
+        anything, and warns if a body reads both their input and their output.
+        """
+        bodies = [set(_reads(each.g)) for node in nodes for each in node.attribute if each.g.node]
+        for node in nodes:
+            ends = {*node.input[:1], node.output[0]}
+            if node.op_type in _DROPPABLE and any(ends <= read for read in bodies):
+                output, node.output[0] = node.output[0], next(self._fresh)
+                yield from (node, helper.make_node("Concat", node.output, [output], axis=0))
+            else:
+                yield node
 
     def _add(self, old: NodeProto, scopes: list[_Scope]) -> None:
         if old.op_type == "Identity":

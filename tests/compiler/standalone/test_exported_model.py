@@ -20,6 +20,7 @@ from palm_compiler.standalone.export import export, reference
 from palm_compiler.standalone.inputs import inputs_of
 from palm_compiler.standalone.options import Options
 from palm_runtime import Frame, FrameError, Problem
+from palm_runtime.engine import onnxruntime
 from palm_runtime.result import advice
 
 DOCS = (Path(__file__).parents[3] / "docs/export.md").read_text()
@@ -186,6 +187,15 @@ def test_the_file_is_standard_small_and_holds_each_weight_once():
     types |= {n.attribute[0].i for n in nodes_of(model.graph) if n.op_type == "Cast"}
     allowed = {"BOOL", "INT8", "UINT8", "INT32", "INT64", "FLOAT", "FLOAT16"}
     assert set(map(onnx.TensorProto.DataType.Name, types)) <= allowed
+
+
+@pytest.mark.parametrize("options", [{"pixels": "rgb"}, {"pixels": "yuv", "stream": True, "mask": True}])
+def test_opening_and_running_print_no_warning(capfd, options):
+    model = exported(**options)
+    session = onnxruntime.InferenceSession(model.data)
+    for image in hand(), draw_scene(3), hand(size=(333, 251)):
+        session.run(None, inputs_of(Frame(image), model.options.pixels) | model.first_state())
+    assert capfd.readouterr().err == ""
 
 
 def test_exporting_twice_gives_the_same_file():

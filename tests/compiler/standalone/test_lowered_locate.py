@@ -14,6 +14,7 @@ from palm_runtime.locate.cascade import Cascade, one_hand
 from palm_runtime.locate.channels import channels as runtime_channels
 from palm_runtime.locate.descriptors import Patches, patch_reach
 from palm_runtime.locate.mosaic import mosaic as runtime_mosaic
+from palm_runtime.locate.search import CloseUpSpec
 from palm_runtime.locate.search import plan as runtime_plan
 
 SPEC = built_in().spec
@@ -54,19 +55,19 @@ def test_channels_are_the_runtimes():
 
 
 @pytest.mark.parametrize("min_hand", [None, 0.05, 0.9])
-@pytest.mark.parametrize("close_up_scales", [0, 2])
-def test_the_plan_is_the_runtimes_for_any_size(min_hand, close_up_scales):
-    spec = replace(SPEC.search, close_up_scales=close_up_scales)
+@pytest.mark.parametrize("close_up", [None, CloseUpSpec(14, 2.4, 1.3, 12, -0.5, 0.1)])
+def test_the_plan_is_the_runtimes_for_any_size(min_hand, close_up):
+    spec = replace(SPEC.search, close_up=close_up)
     run = lowered(lambda frame: plan.plan(spec, frame, min_hand)[1:], "grey")
     for size in (640, 480), (64, 64), (16, 16), (480, 641), (1920, 1080), (4032, 3024), (20, 9000):
         table, rows = run(np.zeros(size[::-1], np.uint8))
         passes = runtime_plan(spec, size, min_hand)
         assert len(rows) == len(passes)
-        for (start, end, rank, close_up), expected in zip(rows, passes, strict=True):
+        for (start, end, rank, is_close_up), expected in zip(rows, passes, strict=True):
             levels = [(at.real, at.imag, *rest) for at, *rest in expected.levels]
             np.testing.assert_allclose(table[start:end], levels, atol=0.01)
-            assert spec.hits + rank * spec.hits_step == expected.most_hits
-            assert close_up == expected.close_up
+            assert expected.spec.hits + rank * spec.hits_step == expected.most_hits
+            assert is_close_up == bool(expected.suffix)
 
 
 def _first_pass(frame):
@@ -91,7 +92,7 @@ def test_hits_are_the_runtimes_for_the_same_mosaic(finder, monkeypatch):
     monkeypatch.setattr(search, "mosaic", lambda *_: search.constant(cells))
 
     def step(frame):
-        return search.hits(SPEC.search, frame, ENGINE, *_first_pass(frame)[:2])
+        return search.hits(_first_pass(frame), frame, ENGINE)
 
     axes, origins, signs, features, _ = lowered(step, "bgr")(hand())
     templates, windows, expected = (part[::-1] for part in first.hits(frame, finder.engine))
