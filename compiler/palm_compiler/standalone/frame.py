@@ -88,7 +88,9 @@ class Frame:
         sums, gain = self.crop_sums(level, points, margin)
         return sums._replace(pixels=op.round(sums.pixels * gain))
 
-    def crop_sums(self, level: Tensor, points: Tensor | None, margin: Any) -> tuple[Picture, Tensor]:
+    def crop_sums(
+        self, level: Tensor, points: Tensor | None, margin: Any
+    ) -> tuple[Picture, Tensor]:
         """As `crop`, but the pixels are yet to be multiplied by the gain, float32 [1]."""
         level = level.clip(high=self._short_level - 1)
         block, zoom = power_of_two(level), constant(1 / _POWERS).take(level)

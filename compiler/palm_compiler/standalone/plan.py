@@ -95,9 +95,7 @@ def plan(spec: SearchSpec, frame: Frame, min_hand: float | None) -> Plan:
 
     # The close-ups' row, or none.
     extra = join([[0], first, [0, 1]]).reshape(1, 4)[:first]
-    rows = repeat(len(scales), [extra, first, [float(spec.first_pass)]], add_pass, first < total)[
-        0
-    ]
+    rows = repeat(len(scales), [extra, first, [float(spec.first_pass)]], add_pass, first < total)[0]
     after = first.clip(high=1)
     return Plan(spec, table, join([rows[after : after + 1], rows[:after], rows[after + 1 :]]))
 

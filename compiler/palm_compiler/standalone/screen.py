@@ -24,7 +24,9 @@ class Start(NamedTuple):
 class Screen:
     """The screen's view of n hits. `margins` is float32 [n]; `mean` is the mean shape."""
 
-    def __init__(self, search_pass: SearchPass, hits: Hits, engine: Engine, mean: np.ndarray) -> None:
+    def __init__(
+        self, search_pass: SearchPass, hits: Hits, engine: Engine, mean: np.ndarray
+    ) -> None:
         self._spec, self._hits, self._mean = search_pass.spec, hits, mean
         output = search_pass.run(engine, "screen", hits.features)
         margins, self._moves = output.split(1, mean.size, axis=1)

@@ -189,7 +189,9 @@ def test_the_file_is_standard_small_and_holds_each_weight_once():
     assert set(map(onnx.TensorProto.DataType.Name, types)) <= allowed
 
 
-@pytest.mark.parametrize("options", [{"pixels": "rgb"}, {"pixels": "yuv", "stream": True, "mask": True}])
+@pytest.mark.parametrize(
+    "options", [{"pixels": "rgb"}, {"pixels": "yuv", "stream": True, "mask": True}]
+)
 def test_opening_and_running_print_no_warning(capfd, options):
     model = exported(**options)
     session = onnxruntime.InferenceSession(model.data)
