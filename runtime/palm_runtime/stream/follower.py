@@ -4,12 +4,15 @@ The stages know only hands in general, so they correct a small offset by about h
 `follow` reads how the last stage's descriptors have changed, which pins this hand far closer.
 """
 
+import math
+
 import numpy as np
 
 from palm_runtime.bundle.stream_spec import StreamSpec
 from palm_runtime.engine import Engine
 from palm_runtime.images.frame import Frame
 from palm_runtime.locate.cascade import Cascade, Hands, moved, one_hand, shape_of
+from palm_runtime.locate.descriptors import patch_reach
 from palm_runtime.locate.locator import Fit
 
 _DEFAULT = StreamSpec()
@@ -20,12 +23,12 @@ class Follower:
 
     def __init__(self, cascade: Cascade, engine: Engine, spec: StreamSpec = _DEFAULT) -> None:
         self._cascade, self._engine, self._spec = cascade, engine, spec
-        looks = cascade.spec.stages[-1]
-        self._points = [cascade.spec.points.index(name) for look in looks for name in look.points]
-        if any(look.anchors for look in looks):
+        stage = cascade.spec.stages[-1]
+        self._points = [cascade.spec.points.index(name) for each in stage for name in each.points]
+        if any(each.anchors for each in stage):
             self._points = []
-        # A patch reaches 2.5 cells and a pixel, and half as far again at its corners.
-        self._reach = max(1.5 * (2.5 * look.cell + 2) / look.resolution for look in looks)
+        # In hand lengths: to the corner of a turned patch, and a pixel for interpolation.
+        self._reach = max((math.sqrt(2) * patch_reach(p.cell) + 1) / p.resolution for p in stage)
 
     def appearance(self, frame: Frame, fit: Fit) -> np.ndarray:
         """float32 [d]: the last stage's descriptors at the fit, which `follow` looks for."""

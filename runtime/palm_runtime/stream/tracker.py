@@ -109,10 +109,11 @@ class Tracker:
 
     def _carry(self, frame: Frame, track: _Track, expected: np.ndarray, mask: bool) -> Step | None:
         """The result with the last verdict, or None if the hand or its palm looks different."""
-        shape = self._follower.follow(frame, track.fit._replace(shape=expected), track.appearance)
+        last = track.fit
+        shape = self._follower.follow(frame, Fit(expected, *last[1:]), track.appearance)
         if shape is None:
             return None
-        fit, motion = smoothed(track.fit, track.fit._replace(shape=shape), self.spec)
+        fit, motion = smoothed(last, Fit(shape, *last[1:]), self.spec)
         cut = self._describer.cut(frame, fit)
         if not (track.signature.matches(cut.pixels) or self._confirm(frame, track, fit, cut)):
             return None
