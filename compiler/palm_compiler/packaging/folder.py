@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from palm_runtime.bundle.reader import BUILT_IN, Bundle, read_bundle
 from palm_runtime.files import WriteError, real_path, replacing
 
 
@@ -27,3 +28,9 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
+
+
+def model_card(bundle: Bundle) -> bytes | None:
+    """The credits that the built-in model's photos ask for, if `bundle` was trained on them."""
+    built_in = bundle.manifest.data_fingerprint == read_bundle().manifest.data_fingerprint
+    return BUILT_IN.with_name("README.md").read_bytes() if built_in else None
