@@ -126,6 +126,10 @@ class Locator:
 
         def verified() -> list[Tensor]:
             margin = self.engine.run("verify", descent.features) if judge else 0.0
+            if judge and judge.close_up_from:
+                area = op.reduce_prod(frame.size, axes=[0], keepdims=0)
+                close_up = descent.length * descent.length > area * judge.close_up_from**2
+                margin = constant(margin).reshape(2).take(close_up.to(int))
             return [self.pack(descent.shape, sign, margin, descent.length, descent.features).packed]
 
         if gated is None or judge is None:

@@ -18,6 +18,7 @@ from palm_compiler.training.posture import fit_posture
 from palm_compiler.training.scenes import Scene, truth
 from palm_compiler.training.search import lenient
 from palm_runtime.engine import Engine
+from palm_runtime.errors import OptionError
 from palm_runtime.images.frame import Frame
 from palm_runtime.locate.cascade import Cascade, Hands
 from palm_runtime.locate.judge import JudgeSpec
@@ -30,6 +31,7 @@ from palm_runtime.schema import Range
 _RIGHT, _WRONG = 0.065, 0.1
 _STRAY = 0.3  # how far off the hand a stray start lies, in scale and radians
 _AGAIN = 0.3  # the share of the search's starts that descend twice, as doubtful fits do
+_OVERLAP = 1.1
 _GATE = KernelRecipe(24, 48, epochs=8, noise=0.4, decay=2e-3)
 _MOST_LINEAR = 50_000  # fits for a linear SVM, whose solver takes 16 bytes for each number
 
@@ -41,7 +43,8 @@ class JudgeRecipe:
     `kernel` shapes the verifier, and `cost` is the C of the two linear SVMs. `strictness` is the
     raw margin that the verifier asks for, and the other two those of `back` and `together`.
     The gate passes the share `gate_recall` of the starts that end right. With `linear`, the
-    verifier and the gate are linear SVMs too.
+    verifier and the gate are linear SVMs too. A kernel verifier judges hands longer than
+    `close_up_from` times the root of the picture's area by a margin of their own.
     """
 
     kernel: KernelRecipe = KernelRecipe(40, 96, noise=0.4, decay=2e-3)  # noqa: RUF009
@@ -54,17 +57,24 @@ class JudgeRecipe:
     together_strictness: float = 0.7
     sure: float = 0.6
     linear: bool = False
+    close_up_from: Annotated[float, Range(0.5, 3)] | None = None
+
+    def __post_init__(self) -> None:
+        if self.linear and self.close_up_from:
+            raise OptionError("judge.close_up_from: a linear verifier has only one margin")
 
 
 class Trials(NamedTuple):
     """Fits: their judged features [n, d], their errors, and the hand of their scene, if any.
 
-    An error is infinite where there is no hand, or the fit has it mirrored.
+    An error is infinite where there is no hand, or the fit has it mirrored. A size is the fitted
+    hand's length over the root of its picture's area.
     """
 
     features: np.ndarray
     errors: np.ndarray
     hands: list[Hand | None]
+    sizes: np.ndarray
 
 
 def run_trials(
@@ -101,13 +111,15 @@ def run_trials(
         valley_error(shape, scene.shape) if scene and scene.mirrored == mirror else np.inf
         for shape, mirror, scene in zip(fitted, mirrored, sources, strict=True)
     ]
-    return Trials(features, np.array(errors), [scene and scene.hand for scene in sources])
+    lengths = np.abs(cascade.pose(hands._replace(shapes=fitted))[:, 0])
+    sizes = lengths / np.sqrt([frame.size[0] * frame.size[1] for frame in frames])
+    return Trials(features, np.array(errors), [scene and scene.hand for scene in sources], sizes)
 
 
 def fit_judge(
     trials: Trials, cascade: Cascade, recipe: JudgeRecipe, rng: np.random.Generator
 ) -> tuple[JudgeSpec, dict[str, Fitted]]:
-    features, errors, hands = trials
+    features, errors, hands, sizes = trials
     right, wrong = errors < _RIGHT, errors > _WRONG
     if min(right.sum(), wrong.sum()) < recipe.kernel.centres:
         raise DataError(
@@ -115,6 +127,10 @@ def fit_judge(
             "verifier on; check the labels, or raise the recipe's numbers of scenes"
         )
     verifier = _Examples(features, right, right | wrong)
+    if start := recipe.close_up_from:
+        # Each margin learns a little past the boundary, so that it is sound right up to it.
+        own = np.stack((sizes < start * _OVERLAP, sizes > start / _OVERLAP), axis=1)
+        verifier = _Examples(features, np.stack((right, right), 1), own & (right | wrong)[:, None])
     verify, margins = verifier.fit(recipe.kernel, recipe, rng, lambda _: recipe.strictness)
     # A closed back is often fitted as the other hand's palm, and must be known as a back even so.
     plausible = [i for i, hand in enumerate(hands) if hand and (right[i] or margins[i] > -0.7)]
@@ -127,12 +143,17 @@ def fit_judge(
     models["gate"], _ = _Examples(first, right, right | np.isinf(errors)).fit(
         _GATE, recipe, rng, lambda seen: float(np.quantile(seen[right], 1 - recipe.gate_recall))
     )
-    spec = JudgeSpec(recipe.sure, "back" in models, "together" in models)
+    spec = JudgeSpec(
+        recipe.sure, "back" in models, "together" in models, close_up_from=recipe.close_up_from
+    )
     return spec, {"verify": verify, **models}
 
 
 class _Examples(NamedTuple):
-    """`features` [n, d] with boolean `labels` [n], of which only the `clear` ones [n] teach."""
+    """`features` [n, d] with boolean `labels` [n], of which only the `clear` ones [n] teach.
+
+    For a kernel SVM with k margins, both may be [n, k].
+    """
 
     features: np.ndarray
     labels: np.ndarray
@@ -145,7 +166,7 @@ class _Examples(NamedTuple):
         rng: np.random.Generator,
         level: Callable[[np.ndarray], float],
     ) -> tuple[Fitted, np.ndarray]:
-        """An SVM that says yes over `level(margins)`, and those raw margins [n]."""
+        """An SVM that says yes over `level(margins)`, and its first raw margins [n]."""
         features, labels, clear = self
         parts = batches(len(labels), 4096)
         if recipe.linear:

@@ -1,36 +1,48 @@
-"""The SVMs that say whether a fitted shape is an open hand, and how it is held."""
+"""The settings of the SVMs that say whether a fitted shape is an open hand."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from palm_runtime.engine import Signatures
 from palm_runtime.locate.cascade import CascadeSpec, descriptor_length
+from palm_runtime.schema import Range
 
 
 @dataclass(frozen=True)
 class JudgeSpec:
-    """SVMs on the joined features of all the stages; a positive margin is yes.
+    """The verifier, `verify`, reads all the stages' features. A positive margin accepts the fit.
 
-    A fit with a `verify` margin over `sure` needs no second try, and only such a fit can be usable.
-    A fit with a margin of `hopeless` or less gets no second try either.
-    `back` and `together` say whether the model has those two. Two more graphs come with them:
-    `gate` drops hopeless starts by the first stage's features, and `follow` tracks a judged hand.
+    A fit with a margin over `sure` needs no second try, and only such a fit can be usable. One at
+    `hopeless` or less gets no second try either. With `close_up_from`, the verifier gives a second
+    margin, for hands longer than that times the root of the picture's area: their fingers are out
+    of view, and by the same standard a fist would pass as a hand.
+
+    `gate` drops hopeless starts by the first stage's features, and `follow` tracks a verified hand.
+    `back` and `together` say whether the model has the linear SVMs of those names.
     """
 
     sure: float
     back: bool
     together: bool
     hopeless: float = -0.8
+    close_up_from: Annotated[float, Range(0.5, 3)] | None = None
 
     @property
     def complete(self) -> bool:
         return self.back and self.together
 
+    def is_close_up(self, length: float, size: tuple[int, int]) -> bool:
+        """Whether the second margin judges a hand `length` pixels long, in a frame of `size`."""
+        start = self.close_up_from
+        return start is not None and length**2 > start**2 * size[0] * size[1]
+
     def graphs(self, cascade: CascadeSpec) -> Signatures:
         lengths = [cascade.feature_length(stage) for stage in cascade.stages]
-        names = ["verify"] + ["back"] * self.back + ["together"] * self.together
+        names = ["back"] * self.back + ["together"] * self.together
         changes = descriptor_length(cascade.stages[-1])
         return {
             "gate": ((None, lengths[0]), (None, 1)),
+            "verify": ((None, sum(lengths)), (None, 2 if self.close_up_from else 1)),
             **dict.fromkeys(names, ((None, sum(lengths)), (None, 1))),
             "follow": ((None, changes), (None, 2 * len(cascade.points))),
         }

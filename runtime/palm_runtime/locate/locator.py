@@ -75,7 +75,7 @@ class Locator:
         if self.spec.search is None:
             return self.search(frame, 0, None, known)
         best = None
-        for index, search_pass in enumerate(self._plan(frame)):
+        for index, search_pass in enumerate(self.plan_for(frame)):
             if search_pass.longest < shortest:
                 continue
             doubtful, best = best, self.search(frame, index, best, known)
@@ -94,7 +94,7 @@ class Locator:
 
     def passes(self, frame: Frame) -> int:
         """How many search passes this frame has."""
-        return max(1, len(self._plan(frame)))
+        return max(1, len(self.plan_for(frame)))
 
     def search(
         self, frame: Frame, index: int, best: Fit | None = None, known: Sequence[Fit] = ()
@@ -104,7 +104,7 @@ class Locator:
         if search is None:
             start = Start(Pose(*picture_pose(frame), False), np.zeros_like(self.cascade.mean))
             return self._best(frame, [start], best, False, known)
-        if not (passes := self._plan(frame)):
+        if not (passes := self.plan_for(frame)):
             return None
         taken = [(fit.middle, search.same_hand * fit.length) for fit in known]
         starts = propose(passes[index], frame, self.engine, taken)
@@ -136,8 +136,8 @@ class Locator:
         longer = max(one.length, other.length)
         return search is None or abs(one.middle - other.middle) < search.same_hand * longer
 
-    def _plan(self, frame: Frame) -> tuple[SearchPass, ...]:
-        """The last size's plan is kept, since even looking one up takes microseconds."""
+    def plan_for(self, frame: Frame) -> tuple[SearchPass, ...]:
+        """The search passes for a frame. The last size's plan is kept, for speed."""
         size, passes = self._last_plan
         if size != frame.buffer_size and self.spec.search:
             passes = plan(self.spec.search, frame.buffer_size, self.min_hand)
@@ -169,11 +169,13 @@ class Locator:
         if descent is None:
             return []
         hands, features, axes = descent
-        margins = self.engine.run("verify", features) if self.spec.judge else np.zeros(len(axes))
-        return [
-            Fit(shape_of(hands, i), mirrored, margins.item(i), abs(axes.item(i)), features[i, None])
-            for i, mirrored in enumerate(hands.mirrored)
-        ]
+        judge, fits = self.spec.judge, []
+        margins = self.engine.run("verify", features) if judge else np.zeros((len(axes), 1))
+        for i, (frame, mirrored) in enumerate(zip(hands.frames, hands.mirrored, strict=True)):
+            length = abs(axes.item(i))
+            margin = margins.item(i, int(judge.is_close_up(length, frame.size)) if judge else 0)
+            fits.append(Fit(shape_of(hands, i), mirrored, margin, length, features[i, None]))
+        return fits
 
 
 def start_hands(cascade: Cascade, frame: Frame, starts: list[Start]) -> Hands:

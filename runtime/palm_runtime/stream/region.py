@@ -28,8 +28,8 @@ class RegionLocator(Locator):
         self._reach = reach
         self.region: Region | None = None
 
-    def _plan(self, frame: Frame) -> tuple[SearchPass, ...]:
-        passes = super()._plan(frame)
+    def plan_for(self, frame: Frame) -> tuple[SearchPass, ...]:
+        passes = super().plan_for(frame)
         return passes if self.region is None else _narrowed(passes, self.region, self._reach)
 
 
