@@ -1,7 +1,6 @@
 """How often each problem is reported, and how often a wrong ROI passes as usable."""
 
 from collections import Counter
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -17,10 +16,10 @@ from palm_compiler.evaluation.views import Change, Scene, warp
 from palm_runtime import Frame, PalmFinder, Problem
 from palm_runtime.images.reading import write_image
 from palm_runtime.palm.draw import overlay
-from palm_runtime.palm.roi import roi_corners
-from photo_sets import hand_of, photos, spread_palms
+from photo_sets import photos, spread_palms
+from refusals import HAND_SETS, row, share
+from spoilers import labelled_roi
 
-HAND_SETS = ("test-phone", "test-rooms", "test-far", "test-crops", "test-people")
 TILE, COLUMNS = 320, 3
 
 
@@ -47,14 +46,42 @@ CHANGES: dict[str, list[Change | None]] = {
 }
 
 
-def share(each: Iterable[bool]) -> str:
-    flags = list(each)
-    return f"{np.mean(flags):.1%} ({sum(flags)}/{len(flags)})" if flags else "-"
-
-
 def large_enough(finder: PalmFinder, record: Record) -> bool:
-    corners = roi_corners(hand_of(record.photo).points[:4], "default", flipped=False)
-    return abs(corners[1] - corners[0]) >= finder.spec.quality.min_side
+    return labelled_roi(record.hand)[1] >= finder.spec.quality.min_side
+
+
+def gap_verdicts(records: list[Record]) -> dict[str, str]:
+    """`fingers_together` on the found palms, by whether their labels show the valleys B and D."""
+    palms = [
+        (r.hand, r.problems) for r in records if r.found and r.hand and r.hand.facing == "palm"
+    ]
+    return {
+        f"fingers_together on found palms that show {name}": share(
+            Problem.FINGERS_TOGETHER in problems
+            for hand, problems in palms
+            if np.isfinite(hand.points[[1, 3]]).sum() == gaps
+        )
+        for name, gaps in (("B and D", 2), ("neither", 0))
+    }
+
+
+def unlabelled_verdicts(finder: PalmFinder, data: Path) -> dict[str, str]:
+    """On the video of a back, frame by frame and tracked, and on the infrared palms."""
+    video, frames = cv2.VideoCapture(str(data / "clips" / "back-counting.mp4")), []
+    while (frame := video.read()[1]) is not None:
+        frames.append(frame)
+    infrared = [finder.find(path) for path in sorted((data / "infrared").glob("*.jpg"))]
+    found = [palm for palm in infrared if palm.found]
+    counts = Counter(problem for palm in found for problem in palm.problems)
+    return {
+        "the back's video: usable frames": share(finder.find(each).usable for each in frames),
+        "the back's video: usable, tracked": share(
+            palm.usable for palm in map(finder.tracker().update, frames)
+        ),
+        "infrared: found": share(palm.found for palm in infrared),
+        "infrared: usable, of those found": share(palm.usable for palm in found),
+        "infrared: problems": ", ".join(f"{name} {count}" for name, count in counts.most_common()),
+    }
 
 
 def verdicts(
@@ -68,15 +95,16 @@ def verdicts(
             if hand.facing == facing and fingers in (None, hand.fingers)
         )
 
-    back, together = Problem.BACK_OF_HAND, Problem.FINGERS_TOGETHER
+    back = Problem.BACK_OF_HAND
     return {
         "test-crops: found spread backs with back_of_hand": flagged(back, "back", "spread"),
         "test-crops: found closed backs with back_of_hand": flagged(back, "back", "together"),
         "test-crops: found palms with back_of_hand": flagged(back, "palm"),
-        "test-crops: found closed palms with fingers_together": flagged(
-            together, "palm", "together"
+        "test-crops: backs usable, size aside": share(
+            r.found and set(r.problems) <= {Problem.TOO_FAR, Problem.TOO_CLOSE}
+            for r in crops
+            if r.hand and r.hand.facing == "back"
         ),
-        "test-crops: found spread palms with fingers_together": flagged(together, "palm", "spread"),
         "test-phone: usable, of those large enough": share(
             r.usable for r in phone if large_enough(finder, r)
         ),
@@ -94,10 +122,7 @@ def spoilt(finder: PalmFinder, listed: list[Photo]) -> Rows:
     rows = [["All spread test hands", "usable", "usable, error over 0.1", "commonest problems"]]
     for name, changes in CHANGES.items():
         records = [r for change in changes for r in score(finder, listed, 1, change=change)]
-        counts = Counter(problem for r in records for problem in r.problems).most_common(4)
-        problems = ", ".join(f"{problem} {n / len(records):.0%}" for problem, n in counts)
-        wrong = share(r.usable and not r.located for r in records)
-        rows.append([name, share(r.usable for r in records), wrong, problems])
+        rows.append(row(name, records))
     return rows
 
 
@@ -128,8 +153,11 @@ def main() -> None:
     args = options.parse_args()
     finder = PalmFinder(args.bundle)
     sets = {name: photos(args.data, name) for name in (*HAND_SETS, "test-empty")}
-    crops, phone, empty = (score(finder, sets[f"test-{n}"], 1) for n in ("crops", "phone", "empty"))
-    figures = verdicts(finder, crops, phone, empty)
+    scored = {name: score(finder, listed, 1) for name, listed in sets.items()}
+    phone = scored["test-phone"]
+    figures = verdicts(finder, scored["test-crops"], phone, scored["test-empty"])
+    figures |= gap_verdicts([record for records in scored.values() for record in records])
+    figures |= unlabelled_verdicts(PalmFinder(args.bundle, ignore=[Problem.TOO_FAR]), args.data)
     rows = spoilt(finder, [photo for name in HAND_SETS for photo in spread_palms(sets[name])])
     print(text_table([["Verdict", "Share"], *map(list, figures.items())]), end="\n\n")
     print(text_table(rows))

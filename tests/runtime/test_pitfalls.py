@@ -16,7 +16,7 @@ from palm_compiler.data.load import load_photos
 from palm_compiler.data.metrics import LOCATED, as_complex, valley_error
 from palm_compiler.evaluation.views import turn_matrix, warp, warp_whole
 from palm_runtime import Frame, OptionError, PalmFinder, Problem
-from palm_runtime.palm.roi import cut_roi, roi_corners
+from palm_runtime.palm.roi import cut_roi
 
 NEAR = 0.02  # in |AD|: two results for one hand
 SCENE = draw_hand(8, length=340, angle=10, centre=320 + 240j, side="left")
@@ -48,7 +48,9 @@ def assert_same_palm(palm, plain, to_scene=lambda points: points):
     valleys = to_scene(points(palm))
     assert (palm.problems, palm.side) == (plain.problems, plain.side)
     assert valley_error(valleys, points(plain)) < NEAR
-    expected = cut_roi(Frame(SCENE[0]), roi_corners(valleys, "default", flipped=False), 128)
+    corners = to_scene(as_complex(palm.roi_corners))
+    assert np.abs(corners - as_complex(plain.roi_corners)).max() < 5
+    expected = cut_roi(Frame(SCENE[0]), corners, 128)
     assert difference(palm.roi, expected) < 1
 
 
@@ -128,6 +130,16 @@ def test_backs_do_not_pass_as_palms(finder, data):
     found = [palm for photo in backs if (palm := finder.find(photo.path)).found]
     assert len(found) > 10
     assert np.mean([Problem.BACK_OF_HAND in palm.problems for palm in found]) >= 0.9
+    assert all(set(palm.problems) - {Problem.TOO_FAR, Problem.TOO_CLOSE} for palm in found)
+
+
+def test_no_frame_of_a_back_s_video_is_usable(data):
+    finder = PalmFinder(ignore=[Problem.TOO_FAR])
+    video, tracker = cv2.VideoCapture(str(data / "clips" / "back-counting.mp4")), finder.tracker()
+    palms = []
+    while (frame := video.read()[1]) is not None:
+        palms += finder.find(frame), tracker.update(frame)
+    assert any(palm.found for palm in palms) and not any(palm.usable for palm in palms)
 
 
 def test_a_mirror_gives_the_other_side_unless_declared(finder, scene, plain):

@@ -1,71 +1,104 @@
-"""Sets each quality limit where it best tells training palms from spoilt copies of them."""
+"""Fits the part of a model that decides whether a located palm is usable."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import cv2
 import numpy as np
 
+from palm_compiler import Say
+from palm_compiler.data.drawn import write_drawn_set
 from palm_compiler.data.photo import Photo
-from palm_runtime.images.frame import Frame
-from palm_runtime.palm.quality import QualitySpec, measure
-from palm_runtime.palm.roi import JUDGED_SIZE, cut_roi, roi_corners
+from palm_compiler.graphs.building import serialise
+from palm_compiler.graphs.export import export
+from palm_compiler.model.fitted import Checkpoint
+from palm_compiler.training.judge import JudgeRecipe
+from palm_compiler.training.palms.examples import hand_examples, palm_examples
+from palm_compiler.training.palms.limits import refit_limits
+from palm_compiler.training.palms.shots import Studio
+from palm_compiler.training.palms.subjects import Subject
+from palm_compiler.training.palms.svms import fit_svms
+from palm_compiler.training.recipe import Recipe
+from palm_compiler.training.scenes import backgrounds
+from palm_compiler.training.shapes import labelled_shapes
+from palm_runtime.bundle.spec import ModelSpec
+from palm_runtime.describer import Describer
+from palm_runtime.engine import OnnxEngine
+from palm_runtime.locate.cascade import as_points
+from palm_runtime.locate.locator import Locator
+from palm_runtime.palm.quality import QualitySpec
+from palm_runtime.palm.roi import RoiPlacer
+from palm_runtime.palm.svms import SvmSpec
 
-MIN_PALMS, MAX_PALMS = 30, 400
-BLUR = 3.0  # sigma in ROI pixels, at which the principal lines fade
-NOISE = 1.0  # sigma in grey levels, added after the blur
-DARK_GAIN = 0.2
-BURNT_MEAN = 280.0  # the palm's mean grey level, were the sensor not to clip
+FEWEST = 20  # backs, closed hands and large palms, each, to fit the SVMs on
+_LARGE = 40  # pixels from B to D
+# Photos of large, pale, sharp palms are rare, so drawn ones join them.
+_DRAWN_SIZE, _DRAWN_SEEDS = (640, 480), 2000
+_BURNT = 245.0  # the grey level of half the ROI
 
 
-def fit_quality(photos: Sequence[Photo], seed: int) -> QualitySpec:
-    """Fit on palms with labelled valleys that are large enough; too few leave the defaults."""
-    spec, rng = QualitySpec(), np.random.default_rng(seed)
-    squares = [
-        (photo, roi_corners(hand.points[:4], "default", flipped=False))
-        for photo in photos
-        if (hand := photo.hand) and hand.has_valleys and hand.facing == "palm"
-    ]
-    squares = [square for square in squares if _judgeable(*square, spec)]
-    if len(squares) < MIN_PALMS:
-        return spec
-    chosen = rng.permutation(len(squares))[:MAX_PALMS].tolist()
-    plain, blurred, dark, burnt = np.array(
-        [_measure(squares[i][0], squares[i][1], rng) for i in chosen]
-    ).swapaxes(0, 1)
-    return replace(
-        spec,
-        min_sharpness=_boundary(blurred[:, 1], plain[:, 1]),
-        # Bright studio photos alone must not raise the limit to where dark skin lies.
-        min_brightness=min(_boundary(dark[:, 0], plain[:, 0]), spec.min_brightness),
-        max_brightness=max(_boundary(plain[:, 0], burnt[:, 0]), spec.max_brightness),
+def lacking_examples(photos: Sequence[Photo]) -> list[str]:
+    """The kinds of hand that `photos` show too few of to fit the SVMs."""
+    hands = [photo.hand for photo in photos if photo.hand]
+    spans = [abs(hand.points[1] - hand.points[3]) for hand in hands if hand.facing == "palm"]
+    counts = {
+        "backs of hands": sum(hand.facing == "back" for hand in hands),
+        "closed fingers": sum(hand.fingers == "together" for hand in hands),
+        "large palms": sum(span >= _LARGE for span in spans),
+    }
+    return [kind for kind, count in counts.items() if count < FEWEST]
+
+
+def fit_quality(
+    model: Checkpoint, photos: Sequence[Photo], recipe: Recipe, rng: np.random.Generator
+) -> Checkpoint:
+    """`model`, which has a locator, with the palm's SVMs fitted to its fits of `photos`."""
+    assert recipe.judge and model.spec.judge
+    spec = model.spec
+    studio = Studio(RoiPlacer(spec.roi, spec.cascade), backgrounds(photos, rng), rng)
+    locator = Locator(spec, OnnxEngine(serialise(export(model))))
+    with TemporaryDirectory() as folder:
+        count, seed = recipe.scenes.drawn // 2, recipe.seed + _DRAWN_SEEDS
+        drawn = write_drawn_set(Path(folder), count, seed, _DRAWN_SIZE) if count else []
+        subjects = subjects_of([*photos, *drawn], spec)
+        examples = palm_examples(subjects, studio, recipe.quality.palms)
+        examples += hand_examples(subjects, studio, locator, recipe.quality.hands)
+    svms, models = fit_svms(examples, spec.cascade, recipe.quality, recipe.judge.linear, rng)
+    judge = replace(model.spec.judge, back=False, together=False)
+    spec = replace(spec, judge=judge, quality=default_limits(svms, recipe.judge))
+    models = model.models | models
+    return replace(model, spec=spec, models={name: models[name] for name in spec.graphs()})
+
+
+def adapt_limits(
+    model: Checkpoint, photos: Sequence[Photo], rng: np.random.Generator, say: Say
+) -> Checkpoint:
+    """`model`, whose SVMs were fitted to other photos, with its limits refitted to these."""
+    spec, engine = model.spec, OnnxEngine(serialise(export(model)))
+    subjects = subjects_of(photos, spec)
+    refitted = refit_limits(subjects, Locator(spec, engine), Describer(spec, engine), rng)
+    if refitted is None:
+        return model
+    old, new = vars(spec.quality), vars(refitted)
+    moved = [f"{name} {old[name]:g} to {new[name]:g}" for name in old if old[name] != new[name]]
+    say(f"Refitted the palm's limits to these photos: {', '.join(moved) or 'none had to move'}.")
+    return replace(model, spec=replace(spec, quality=refitted))
+
+
+def default_limits(svms: SvmSpec, recipe: JudgeRecipe) -> QualitySpec:
+    """The limits that go with these SVMs. A recipe's strictness counts from its default."""
+    return QualitySpec(
+        max_side=1.0,
+        crowded_side=0.6,
+        needs_valley_a=False,
+        max_brightness=_BURNT,
+        max_back=round(recipe.back_strictness - JudgeRecipe.back_strictness, 6),
+        max_together=round(recipe.together_strictness - JudgeRecipe.together_strictness, 6),
+        svms=svms,
     )
 
 
-def _judgeable(photo: Photo, corners: np.ndarray, spec: QualitySpec) -> bool:
-    xy = np.stack((corners.real, corners.imag), axis=1)
-    inside = bool(((xy >= 0) & (xy <= np.subtract(photo.size, 1))).all())
-    return inside and abs(corners[1] - corners[0]) >= spec.min_side
-
-
-def _measure(photo: Photo, corners: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """[4, 2]: brightness and sharpness of the palm as it is, blurred, dark and burnt."""
-    channels = np.dstack(
-        [cut_roi(Frame(plane, "grey"), corners, JUDGED_SIZE) for plane in cv2.split(photo.pixels())]
-    ).astype(np.float32)
-    noise = rng.normal(0, NOISE, (JUDGED_SIZE, JUDGED_SIZE, 1))
-    blurred = cv2.GaussianBlur(channels, (0, 0), BLUR) + noise
-    burnt = channels * (BURNT_MEAN / max(_grey(channels).mean(), 1))
-    copies = channels, blurred, channels * DARK_GAIN, burnt
-    return np.array([measure(_grey(copy)) for copy in copies])
-
-
-def _grey(bgr: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(bgr.round().clip(0, 255).astype(np.uint8), cv2.COLOR_BGR2GRAY)
-
-
-def _boundary(low: np.ndarray, high: np.ndarray) -> float:
-    """The middle of the limits that put the fewest of `low` above them and of `high` below."""
-    limits = np.linspace(np.median(low), np.median(high), 200)[:, None]
-    errors = (low > limits).sum(axis=1) + (high < limits).sum(axis=1)
-    return round(float(np.median(limits[errors == errors.min()])), 3)
+def subjects_of(photos: Sequence[Photo], spec: ModelSpec) -> list[Subject]:
+    placer, mean = RoiPlacer(spec.roi, spec.cascade), as_points(spec.cascade.mean_shape)
+    return [Subject(hand, placer) for hand in labelled_shapes(photos, spec.cascade.points, mean)[0]]

@@ -8,6 +8,7 @@ from palm_compiler.settings import read_settings
 from palm_compiler.training.cascade import CascadeRecipe
 from palm_compiler.training.judge import JudgeRecipe
 from palm_compiler.training.mask import MaskRecipe
+from palm_compiler.training.palms.svms import QualityRecipe
 from palm_compiler.training.scenes import SceneRecipe
 from palm_compiler.training.search import SearchRecipe
 from palm_compiler.training.segmenter import SegmenterRecipe
@@ -19,12 +20,13 @@ from palm_runtime.schema import Range
 
 @dataclass(frozen=True)
 class Recipe:
-    """A part whose table is left out is not built."""
+    """A part whose table is left out is not built. `quality` is built with `judge`."""
 
     cascade: CascadeRecipe
     scenes: SceneRecipe = SceneRecipe()  # noqa: RUF009
     search: SearchRecipe | None = None
     judge: JudgeRecipe | None = None
+    quality: QualityRecipe = QualityRecipe()  # noqa: RUF009
     mask: MaskRecipe | None = None
     segmenter: SegmenterRecipe | None = None
     roi_geometry: Geometry = "default"

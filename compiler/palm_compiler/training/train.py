@@ -15,12 +15,18 @@ from palm_compiler.data.fingerprint import fingerprint
 from palm_compiler.data.photo import POINTS, Photo
 from palm_compiler.model.fitted import Checkpoint, Fitted, Stage
 from palm_compiler.training import scenes
-from palm_compiler.training.borrow import Loan, choose_loan, with_posture_tests
+from palm_compiler.training.borrow import (
+    BorrowedParts,
+    choose_palm_donor,
+    choose_parts,
+    mean_for,
+    with_palm_svms,
+)
 from palm_compiler.training.cascade import fit_cascade
 from palm_compiler.training.follow import fit_follow
 from palm_compiler.training.judge import fit_judge, run_trials
 from palm_compiler.training.mask import fit_mask
-from palm_compiler.training.quality import fit_quality
+from palm_compiler.training.quality import adapt_limits, fit_quality
 from palm_compiler.training.recipe import Recipe
 from palm_compiler.training.scenes import Scene
 from palm_compiler.training.screen import fit_searches
@@ -35,7 +41,7 @@ from palm_runtime.palm.roi import RoiSpec
 
 Steps = Callable[[str, Callable[[], Checkpoint]], Checkpoint]
 _DRAWN_SEEDS = 1000  # apart from those of golden cases and tests
-_PARTS = ("cascade", "search", "judge", "quality", "mask", "segmenter")
+_PARTS = ("cascade", "search", "judge", "mask", "segmenter", "quality")
 
 
 def train(
@@ -47,22 +53,28 @@ def train(
 ) -> Checkpoint:
     """Fit `recipe` to `photos`, whose hands need the recipe's joints and a mask.
 
-    With `start_from`, its cascade is adapted and its other parts are kept. `steps(name, fit)`
-    may return a stored result instead of calling `fit`. The result is the same either way.
+    With `start_from`, its cascade is adapted, the palm's limits are refitted, and its other parts
+    are kept. `steps(name, fit)` may return a stored result instead of calling `fit`. The result
+    is the same either way.
     """
     _check_points(recipe, photos)
-    loan = choose_loan(recipe, photos, start_from, say)
+    borrowed = choose_parts(recipe, photos, start_from, say)
+    palm_donor = choose_palm_donor(recipe, photos, start_from, say)
+    mean = borrowed.mean if borrowed else mean_for(palm_donor, recipe)
     with TemporaryDirectory() as folder:
-        drawn = 0 if loan else recipe.scenes.drawn
+        drawn = 0 if borrowed else recipe.scenes.drawn
         extra = write_drawn_set(Path(folder), drawn, recipe.seed + _DRAWN_SEEDS) if drawn else []
-        training = _Training(recipe, photos, extra, loan)
+        training = _Training(recipe, photos, extra, borrowed, mean)
         for part in _PARTS:
-            if loan and part in loan.parts:
-                training.result = loan.lend(part, training.result)
-            elif part == "quality" or getattr(recipe, part):
+            if borrowed and part in borrowed.parts:
+                training.result = borrowed.add(part, training.result)
+            elif part == "quality" and palm_donor:
+                model = with_palm_svms(training.result, palm_donor.donor, recipe, say)
+                training.result = adapt_limits(model, photos, training.rng("limits"), say)
+            elif getattr(recipe, "judge" if part == "quality" else part):
                 fit = getattr(training, f"fit_{part}")
                 training.result = steps(part, fit) if steps else fit()
-    return with_posture_tests(training.result, say)
+    return training.result
 
 
 def _check_points(recipe: Recipe, photos: Sequence[Photo]) -> None:
@@ -79,11 +91,15 @@ class _Training:
     """Each `fit_` method returns `result` with one more part. Scenes are made when first needed."""
 
     def __init__(
-        self, recipe: Recipe, photos: Sequence[Photo], drawn: Sequence[Photo], loan: Loan | None
+        self,
+        recipe: Recipe,
+        photos: Sequence[Photo],
+        drawn: Sequence[Photo],
+        borrowed: BorrowedParts | None,
+        mean: np.ndarray | None,
     ) -> None:
         self.recipe, self.photos = recipe, photos
-        self.prior = _stages(loan.donor) if loan and loan.adapt else None
-        mean = Cascade(loan.donor.spec.cascade).mean if loan else None
+        self.prior = _stages(borrowed.donor) if borrowed and borrowed.adapt else None
         self.hands, mean = labelled_shapes([*photos, *drawn], recipe.cascade.points, mean)
         if not recipe.cascade.aligned:
             mean = scenes.framed_mean(self.scenes)
@@ -140,10 +156,11 @@ class _Training:
 
     def fit_quality(self) -> Checkpoint:
         self._forget("scenes", "empty", "pool")
-        return self._with({}, quality=fit_quality(self.photos, self.recipe.seed))
+        return fit_quality(self.result, self.photos, self.recipe, self.rng("quality"))
 
     def fit_mask(self) -> Checkpoint:
         assert self.recipe.mask
+        self._forget("scenes", "empty", "pool")
         points = self.recipe.cascade.points
         spec, models = fit_mask(self.photos, points, self.recipe.mask, self.recipe.seed)
         return self._with(models, mask=spec)

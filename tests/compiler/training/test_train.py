@@ -6,6 +6,7 @@ from sklearn.linear_model import Ridge
 
 from palm_compiler.data.drawn import draw_hand, write_drawn_set
 from palm_compiler.data.metrics import as_complex, valley_error
+from palm_compiler.model.checkpoint import load_checkpoint
 from palm_compiler.model.reference import ReferenceEngine
 from palm_compiler.training.cascade import weighted_ridge
 from palm_compiler.training.recipe import load_recipe
@@ -39,7 +40,8 @@ def test_a_model_trained_from_nothing_finds_new_hands(recipe, photos):
     assert located >= 18
     # Drawn hands are all spread palms, and a model without these tests would pass a back.
     assert len(said) == 1 and "backs of hands or closed fingers" in said[0]
-    assert finder.spec.judge.complete
+    assert finder.spec.quality.svms.fit_length
+    assert finder.spec.cascade.mean_shape == load_checkpoint("default").spec.cascade.mean_shape
 
 
 def test_the_seed_decides_the_weights(recipe, photos):

@@ -2,9 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from palm_compiler.data.load import load_photos
 from palm_compiler.evaluation.clips import noisy
-from palm_compiler.training.quality import fit_quality
 from palm_runtime import Frame, Problem
 from palm_runtime.locate.locator import Fit
 from palm_runtime.palm.quality import PalmJudge, QualitySpec, empty_problems
@@ -61,7 +59,7 @@ def inset(room, palm):
         (skin(25), VALLEYS / 3 - 46j, ["cut_off", "too_far", "too_dark"]),
     ],
 )
-def test_problems_are_judged_on_the_palm(picture, valleys, expected):
+def test_without_svms_formulas_judge_the_palm(picture, valleys, expected):
     assert problems(Frame(picture), valleys, SPEC) == expected
 
 
@@ -79,22 +77,18 @@ def test_an_empty_frame_names_bad_light(level, more):
     assert empty_problems(Frame(picture, "grey"), SPEC) == ("no_hand",)
 
 
-def test_few_photos_leave_the_default_limits():
-    assert fit_quality([], seed=0) == SPEC
-
-
-def test_fitted_limits_pass_dark_skin_and_refuse_its_spoilt_copies(data):
-    photos = load_photos([data / "train"])
-    dark_skin = [p for p in photos if p.source == "human-palm-images" and p.hand.has_valleys]
-    spec = fit_quality([p for p in photos if p.source != "human-palm-images"], seed=0)
-    assert spec != SPEC
-    changes = {
-        (): lambda image: image,
-        ("too_dark",): lambda image: image // 6,
-        ("blurred",): lambda image: cv2.GaussianBlur(image, (0, 0), 7),
-    }
-    for expected, change in changes.items():
-        seen = [
-            problems(Frame(change(p.pixels())), p.hand.points[:4], spec) for p in dark_skin[::3]
-        ]
-        assert np.mean([tuple(each) == expected for each in seen]) > 0.93
+@pytest.mark.parametrize(
+    ("valleys", "expected"),
+    [
+        (VALLEYS - 221, []),
+        (VALLEYS - 261, ["cut_off"]),
+        (VALLEYS - 136j, ["cut_off"]),
+        (VALLEYS + 171j, ["cut_off"]),
+        ((VALLEYS - 320 - 220j) * 2.4 + 320 + 240j, []),
+        ((VALLEYS - 320 - 220j) * 2.4 + 320 + 300j, ["cut_off", "too_close"]),
+    ],
+)
+def test_the_built_in_model_needs_only_the_roi_and_three_valleys(finder, valleys, expected):
+    frame, corners = Frame(skin()), roi_corners(valleys, "default", False)
+    fit = Fit(valleys, False, 1, 400, None)
+    assert finder.describer.palm_judge.framing(frame, fit, corners, corners) == expected
