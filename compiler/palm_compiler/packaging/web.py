@@ -1,0 +1,82 @@
+"""Writes the static site that runs a bundle in a browser, and serves it on this machine."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from palm_compiler.packaging.folder import new_folder, write_files
+from palm_compiler.packaging.onnxruntime_web import runtime_files
+from palm_compiler.standalone.export import export
+from palm_compiler.standalone.options import Options
+from palm_runtime.bundle.reader import BUILT_IN, Bundle, read_bundle
+from palm_runtime.errors import OptionError
+
+MODELS = {"still": Options(pixels="rgba"), "stream": Options(pixels="rgba", stream=True)}
+
+
+def write_site(bundle: Bundle, out: Path, onnxruntime_web: Path | None = None) -> None:
+    """Write the page, its module and `bundle`'s models into `out`, which must be new or empty.
+
+    `onnxruntime_web` is the folder of that npm package. Without it, npm fetches the package.
+    """
+    with new_folder(out) as draft:
+        files = page_files(onnxruntime_web)
+        for name, options in MODELS.items():
+            model = export(bundle, options)
+            files |= {f"{name}.onnx": model, f"{name}.json": metadata_file(model)}
+        # The model card carries the credits that the built-in model's training data asks for.
+        if bundle.manifest.data_fingerprint == read_bundle().manifest.data_fingerprint:
+            files["MODEL.md"] = BUILT_IN.with_name("README.md").read_bytes()
+        write_files(draft, files)
+
+
+def page_files(onnxruntime_web: Path | None) -> dict[str, bytes]:
+    """All of a site but its models, by path."""
+    site = resources.files("palm_compiler.targets") / "web" / "site"
+    files = {path.name: path.read_bytes() for path in site.iterdir()}
+    return files | {f"onnxruntime/{k}": data for k, data in runtime_files(onnxruntime_web).items()}
+
+
+def metadata_file(model: bytes) -> bytes:
+    """An exported model's metadata as JSON, since onnxruntime-web cannot read it from the model."""
+    entries = onnx.load_from_string(model).metadata_props
+    return json.dumps({entry.key: entry.value for entry in entries}, indent=1).encode()
+
+
+class _Handler(SimpleHTTPRequestHandler):
+    # Windows' registry may call .js plain text, and browsers run no module of that type.
+    extensions_map = {".js": "text/javascript", ".wasm": "application/wasm"}  # noqa: RUF012
+
+    def end_headers(self) -> None:
+        self.send_header("Cache-Control", "no-cache")  # the next site on this port may differ
+        super().end_headers()
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # a tab was closed during a download
+            super().handle()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Log nothing."""
+
+
+def open_server(folder: Path, port: int) -> ThreadingHTTPServer:
+    """A server of `folder` that only this machine can reach. Port 0 is any free one."""
+    try:
+        return ThreadingHTTPServer(("127.0.0.1", port), partial(_Handler, directory=str(folder)))
+    except (OSError, OverflowError) as error:
+        reason = getattr(error, "strerror", None) or "ports go from 0 to 65535"
+        raise OptionError(f"--serve: cannot use port {port} ({reason}); name another") from error
+
+
+def serve(folder: Path, port: int, say: Callable[[str], None]) -> None:
+    """Serve `folder` on localhost until Ctrl-C, and `say` its address."""
+    with open_server(folder, port) as server, suppress(KeyboardInterrupt):
+        say(f"Open http://localhost:{server.server_port}/ in a browser. Ctrl-C stops the server.")
+        server.serve_forever()
