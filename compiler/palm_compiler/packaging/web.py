@@ -18,7 +18,12 @@ from palm_compiler.standalone.options import Options
 from palm_runtime.bundle.reader import BUILT_IN, Bundle, read_bundle
 from palm_runtime.errors import OptionError
 
-MODELS = {"still": Options(pixels="rgba"), "stream": Options(pixels="rgba", stream=True)}
+# Half a second at 30 Hz: people see the ring fill, and a new camera's exposure settles.
+STEADY_FRAMES = 15
+MODELS = {
+    "still": Options(pixels="rgba"),
+    "stream": Options(pixels="rgba", stream=True, steady_frames=STEADY_FRAMES),
+}
 
 
 def write_site(bundle: Bundle, out: Path, onnxruntime_web: Path | None = None) -> None:

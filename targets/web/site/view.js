@@ -7,6 +7,7 @@ import { SCREENS } from "./screens.js";
 // A hint can change on every frame, which nobody could read or listen to.
 const SHOW_HINT_MS = 450;
 const SPEAK_HINT_MS = 900;
+const HINT_LETTERS = 26; // a longer hint is set smaller, so that it takes no more room
 
 /** @param {string} id */
 export function element(id) {
@@ -69,6 +70,7 @@ function speak(text, delay) {
 export function showHint(text) {
   if (text === hint.textContent || performance.now() - hintShownAt < SHOW_HINT_MS) return;
   hint.textContent = text;
+  hint.style.setProperty("--fit", String(Math.min(1, Math.sqrt(HINT_LETTERS / text.length))));
   hintShownAt = performance.now();
   speak(text, SPEAK_HINT_MS);
 }
