@@ -16,10 +16,11 @@ from harness import ROOT, save_json, seconds
 from palm_compiler.data.drawn import draw_hand
 from palm_compiler.evaluation.clips import clip
 from palm_compiler.packaging.onnxruntime_web import pinned
-from palm_compiler.packaging.web import MODELS
+from palm_compiler.packaging.web import site_models
 from palm_compiler.standalone.export import export
 from palm_compiler.standalone.inputs import Inputs, inputs_of
 from palm_compiler.standalone.model import ExportedModel
+from palm_compiler.standalone.options import Options
 from palm_runtime import Frame
 from palm_runtime.bundle.reader import read_bundle
 
@@ -82,7 +83,8 @@ def main() -> int:
     args = parser.parse_args()
     if not has_tools():
         sys.exit("Node.js, Chromium or node_modules is missing: run .ci/web")
-    model = ExportedModel(args.model or export(read_bundle(args.bundle), MODELS["stream"]))
+    options = site_models(Options())["stream"]
+    model = ExportedModel(args.model or export(read_bundle(args.bundle), options))
     scenes = clip(*draw_hand(1, length=340, angle=10), FRAMES, (WIDTH, HEIGHT))
     frames = [inputs_of(Frame(image), "rgba") for image, _ in scenes]
     with tempfile.TemporaryDirectory() as scratch:

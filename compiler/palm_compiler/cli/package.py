@@ -1,7 +1,6 @@
 """`palm-compile package`: a bundle in, a folder for a device or an app out."""
 
 import argparse
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +9,7 @@ from palm_compiler.cli.options import add_bundle, bundle_path, say
 from palm_compiler.graphs.target import DEFAULT_TARGET, load_target, profiles
 from palm_compiler.packaging.android import write_module
 from palm_compiler.packaging.python import write_package
+from palm_compiler.packaging.web import serve, write_site
 from palm_compiler.standalone.options import Options
 from palm_runtime.bundle.reader import Bundle, read_bundle
 from palm_runtime.errors import OptionError
@@ -85,11 +85,10 @@ def _check_flags(args: argparse.Namespace) -> None:
 
 
 def _package_site(bundle: Bundle, args: argparse.Namespace) -> None:
-    web = import_module("palm_compiler.packaging.web")
     with TemporaryDirectory() as scratch:
         folder = args.out or Path(scratch, "site")
-        web.write_site(bundle, folder, args.onnxruntime_web)
+        write_site(bundle, folder, args.onnxruntime_web)
         if args.serve is None:
             say(f"Wrote {folder}. Put it on any HTTPS host, or try it with --serve.")
         else:
-            web.serve(folder, args.serve, say)
+            serve(folder, args.serve, say)

@@ -38,13 +38,13 @@ def _read(folder: Path) -> dict[str, bytes]:
     try:
         manifest = json.loads((folder / "package.json").read_bytes())
         found = f"{manifest['name']} {manifest['version']}"
-        if found != f"{PACKAGE} {version}":
-            raise OptionError(f"{folder}: holds {found:.80}; {wanted}")
-        return {name: (folder / path).read_bytes() for name, path in FILES.items()}
+        if found == f"{PACKAGE} {version}":
+            return {name: (folder / path).read_bytes() for name, path in FILES.items()}
     except OSError as error:
         raise OptionError(f"{error.filename}: {error.strerror}; {wanted}") from error
     except (ValueError, KeyError, TypeError) as error:
         raise OptionError(f"{folder}: its package.json names no package; {wanted}") from error
+    raise OptionError(f"{folder}: holds {found:.80}; {wanted}")
 
 
 def _download() -> dict[str, bytes]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from importlib import resources
@@ -11,35 +12,44 @@ from typing import Any
 
 import onnx
 
-from palm_compiler.packaging.folder import new_folder, write_files
+from palm_compiler.packaging.folder import model_card, new_folder, write_files
 from palm_compiler.packaging.onnxruntime_web import runtime_files
 from palm_compiler.standalone.export import export
 from palm_compiler.standalone.options import Options
-from palm_runtime.bundle.reader import BUILT_IN, Bundle, read_bundle
+from palm_runtime.bundle.reader import Bundle
 from palm_runtime.errors import OptionError
 
 # Half a second at 30 Hz: people see the ring fill, and a new camera's exposure settles.
 STEADY_FRAMES = 15
-MODELS = {
-    "still": Options(pixels="rgba"),
-    "stream": Options(pixels="rgba", stream=True, steady_frames=STEADY_FRAMES),
-}
 
 
-def write_site(bundle: Bundle, out: Path, onnxruntime_web: Path | None = None) -> None:
+def write_site(
+    bundle: Bundle, out: Path, onnxruntime_web: Path | None = None, choices: Options | None = None
+) -> None:
     """Write the page, its module and `bundle`'s models into `out`, which must be new or empty.
 
     `onnxruntime_web` is the folder of that npm package. Without it, npm fetches the package.
+    `choices` are the export's options; the site sets their `pixels` and `stream` itself.
     """
     with new_folder(out) as draft:
         files = page_files(onnxruntime_web)
-        for name, options in MODELS.items():
+        for name, options in site_models(choices or Options()).items():
             model = export(bundle, options)
             files |= {f"{name}.onnx": model, f"{name}.json": metadata_file(model)}
-        # The model card carries the credits that the built-in model's training data asks for.
-        if bundle.manifest.data_fingerprint == read_bundle().manifest.data_fingerprint:
-            files["MODEL.md"] = BUILT_IN.with_name("README.md").read_bytes()
+        if card := model_card(bundle):
+            files["MODEL.md"] = card
         write_files(draft, files)
+
+
+def site_models(choices: Options) -> dict[str, Options]:
+    """The options of the model for photos and of the one for the camera, by name."""
+    rgba, steady = replace(choices, pixels="rgba"), choices.steady_frames
+    return {
+        "still": replace(rgba, stream=False, steady_frames=None, side=None),
+        "stream": replace(
+            rgba, stream=True, steady_frames=STEADY_FRAMES if steady is None else steady
+        ),
+    }
 
 
 def page_files(onnxruntime_web: Path | None) -> dict[str, bytes]:

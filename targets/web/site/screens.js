@@ -47,14 +47,14 @@ export const SCREENS = {
   insecure: {
     mood: "problem",
     title: "The camera needs HTTPS",
-    detail: "Open this page at an https:// address, or on localhost. Photos work here as they are.",
+    detail: "Open this page at an https:// address, or on localhost. You can still choose a photo.",
     actions: ["choose"],
   },
   unsupported: {
     mood: "problem",
     title: "This browser offers no camera",
     detail:
-      "If the page is open inside another app, open it in your usual browser. Photos work here as they are.",
+      "If the page is open inside another app, open it in your usual browser. You can still choose a photo.",
     actions: ["choose"],
   },
   refused: {

@@ -33,17 +33,16 @@ export function show(name, { title, cause, without = [] } = {}) {
   const [heading, detail] = [title ?? screen.title ?? "", screen.detail ?? ""];
   hint.textContent = heading;
   hintShownAt = -Infinity;
-  element("detail").textContent = cause ? `${detail} (${cause})` : detail;
+  element("detail").textContent = detail;
+  element("cause").textContent = cause ? `Cause: ${cause}` : "";
   ring.hidden = screen.mood === "idle";
   showProgress(screen.mood === "busy" ? null : Number(screen.mood !== "live"));
   frame.hidden = element("result").hidden = true;
+  element("stage").classList.remove("filled");
   for (const canvas of [still, roi]) canvas.width = 0; // no palm outlasts its screen
   showSquare(null);
   showButtons(screen.actions.filter((id) => !without.includes(id)));
-  speak(
-    name === "start" ? "" : `${heading.replace(/\w$/, "$&.")} ${element("detail").textContent}`,
-    0,
-  );
+  speak(name === "start" ? "" : `${heading.replace(/\w$/, "$&.")} ${detail} ${cause ?? ""}`, 0);
 }
 
 /** @param {string[]} ids */
@@ -101,6 +100,7 @@ export function showStill(photo, mirrored) {
 /** @param {number} width @param {number} height @param {boolean} mirrored */
 function showFrame(width, height, mirrored) {
   frame.hidden = false;
+  element("stage").classList.add("filled");
   frame.classList.toggle("mirrored", mirrored);
   frame.style.setProperty("--ratio", String(width / height));
   element("overlay").setAttribute("viewBox", `-0.5 -0.5 ${width} ${height}`);

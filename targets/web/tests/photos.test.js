@@ -73,12 +73,12 @@ test("photos", async (t) => {
     const name = "<b>notes.jpg";
     await v.choose(page, { name, mimeType: "image/jpeg", buffer: Buffer.from("notes") });
     await v.reach(page, "unreadable");
-    assert.match(await v.text(page, "detail"), /cannot read <b>notes\.jpg/);
+    assert.match(await v.text(page, "cause"), /cannot read <b>notes\.jpg/);
   });
 
   await t.test("a picture that the model refuses gives its reason", async () => {
     await v.choose(page, v.input("tiny.png"));
-    await page.locator("#detail", { hasText: /16/ }).waitFor();
+    await page.locator("#cause", { hasText: /16/ }).waitFor();
   });
 });
 

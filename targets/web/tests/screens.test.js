@@ -184,7 +184,7 @@ test("a failed download is named, the camera goes off, and reloading mends it", 
   const page = await v.visit(t, browser, { prepare });
   await v.press(page, "Start camera");
   await inspect(page, "broken");
-  assert.match(await v.text(page, "detail"), /\.wasm gave HTTP status 404/);
+  assert.match(await v.text(page, "cause"), /\.wasm gave HTTP status 404/);
   assert.deepEqual(await v.trackStates(page), ["ended"]);
   await v.press(page, "Reload");
   await v.press(page, "Start camera");
