@@ -37,7 +37,12 @@ def roi_corners(placer: RoiPlacer, shape: Tensor, geometry: Geometry, flipped: T
         # The square on B and D is linear in them: take its matrix from one hand's corners.
         along = placer.corners(np.array([1j, 0, 0.5, 1]), geometry)
         corners = times(shape.take([1, 3], 1), np.array([1 - along, along]), sign)
-    order = constant([[0, 1, 2, 3], [1, 0, 3, 2]]).take((mirrored ^ flipped).to(int))
+    return in_order(corners, mirrored ^ flipped)
+
+
+def in_order(corners: Tensor, swapped: Tensor) -> Tensor:
+    """The corners [2, 4], with left and right changed over if `swapped`, a bool [1]."""
+    order = constant([[0, 1, 2, 3], [1, 0, 3, 2]]).take(swapped.to(int))
     return corners.take(order.reshape(4), 1)
 
 
