@@ -23,7 +23,9 @@ class Svms:
 
     def shear(self, shape: Tensor) -> Tensor:
         """float32 [1], of a shape [2, points]."""
-        sizes = lengths(times(shape, shear_matrix(as_points(self.spec.mean_shape)), constant([1.0])))
+        sizes = lengths(
+            times(shape, shear_matrix(as_points(self.spec.mean_shape)), constant([1.0]))
+        )
         return sizes.min() / (sizes.max() + 1e-9)
 
     def tilt(self, posture: Margins, shear: Tensor) -> Tensor:

@@ -24,11 +24,15 @@ SQUARE = np.array([0, 1, 1 + 1j, 1j])
 @pytest.mark.parametrize("pixels", ["rgb", "yuv"])
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_the_patch_is_the_runtimes(pixels, mirrored):
-    run = lowered(patch.sample_patch, pixels, corners=columns(SQUARE), mirrored=np.array([mirrored]))
+    run = lowered(
+        patch.sample_patch, pixels, corners=columns(SQUARE), mirrored=np.array([mirrored])
+    )
     for corners in 300 + 200j + (50 + 30j) * SQUARE, 400 + 20j + (20 + 220j) * SQUARE:
         grey, chroma, side = run(hand(), corners=columns(corners))
         expected = sample_patch(same_pixels(hand(), pixels), corners, mirrored)
-        assert np.abs(grey - expected.grey).max() <= 1
+        # Sampling may round a level apart, and so may making luma from colour.
+        assert np.abs(grey - expected.grey).max() <= (2 if pixels == "rgb" else 1)
+        assert abs((grey - expected.grey).mean()) < 0.3
         assert np.abs(chroma.T - expected.colour[..., 1:].reshape(-1, 2)).mean() < 0.2
         assert side == pytest.approx(expected.side)
 
@@ -61,7 +65,9 @@ def test_readings_are_the_runtimes_for_the_same_fit(path, changes):
         def step(frame, corners, grey, fit=fit):
             parts = columns(fit.shape), sign(fit.mirrored), fit.margin, fit.length, fit.features
             judge = quality.PalmJudge(spec, bundle.spec.judge, engine)
-            return judge.read(frame, Locator(bundle.spec, engine).pack(*parts), roi.Cut(corners, grey))
+            return judge.read(
+                frame, Locator(bundle.spec, engine).pack(*parts), roi.Cut(corners, grey)
+            )
 
         run = lowered(step, "yuv", corners=columns(cut.corners), grey=np.float32(cut.pixels))
         ours = np.ravel(run(image))
