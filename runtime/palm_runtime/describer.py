@@ -60,7 +60,7 @@ class Describer:
     def cut(self, frame: Frame, fit: Fit) -> Cut:
         """The ROI that is judged: the default one, grey, JUDGED_SIZE pixels a side."""
         corners = self.placer.corners(fit.shape, "default", frame.mirrored)
-        return Cut(corners, cut_roi(frame, corners, JUDGED_SIZE))
+        return Cut(corners, cut_roi(frame, corners, JUDGED_SIZE, self.spec.roi))
 
     def judge(self, frame: Frame, fit: Fit, cut: Cut) -> Verdict:
         """What the hand's posture and the ROI's content say."""
@@ -105,7 +105,7 @@ class Describer:
         if self.roi_geometry != "default":
             corners = self.placer.corners(fit.shape, self.roi_geometry, frame.mirrored)
         if self.roi_geometry != "default" or self.roi_size != JUDGED_SIZE:
-            roi = cut_roi(frame, corners, self.roi_size)
+            roi = cut_roi(frame, corners, self.roi_size, self.spec.roi)
         return Cut(corners, cut_colour_roi(frame, corners, roi) if self.roi_colour else roi)
 
     def _mask(self, frame: Frame, fit: Fit) -> np.ndarray:

@@ -35,7 +35,9 @@ class Describer:
     def cut(self, frame: Frame, fit: Fit) -> Cut:
         """The ROI that is judged: the default one, JUDGED_SIZE pixels a side."""
         corners = roi_corners(self.options.placer, fit.shape, "default", frame.mirrored)
-        return Cut(corners, cut_roi(frame, corners, JUDGED_SIZE))
+        return Cut(
+            corners, cut_roi(frame, corners, JUDGED_SIZE, self.options.spec.roi.blurred_from)
+        )
 
     def judge(self, frame: Frame, fit: Fit, cut: Cut) -> Verdict:
         """What the hand's posture and the ROI's content say."""
@@ -88,7 +90,7 @@ class Describer:
         if (geometry, size) == ("default", JUDGED_SIZE):
             return judged
         corners = roi_corners(self.options.placer, fit.shape, geometry, frame.mirrored)
-        return Cut(corners, cut_roi(frame, corners, size))
+        return Cut(corners, cut_roi(frame, corners, size, self.options.spec.roi.blurred_from))
 
     def _mask(self, frame: Frame, fit: Fit | None) -> Tensor:
         spec = self.options.spec

@@ -51,11 +51,11 @@ def side_of(corners: Tensor) -> Tensor:
     return lengths(corners @ _SIDES)[0]
 
 
-def cut_roi(frame: Frame, corners: Tensor, size: int) -> Tensor:
+def cut_roi(frame: Frame, corners: Tensor, size: int, blurred_from: float | None = None) -> Tensor:
     """float32 [size, size], whole grey levels, inside `corners`; black outside the picture."""
     step = side_of(corners) * (1 / size)
     picture, gain = frame.crop_sums(level_for(step), corners, _REACH)
-    taps = [smoothing_taps(tenths / 10) for tenths in range(21)]
+    taps = [smoothing_taps(tenths / 10, blurred_from) for tenths in range(21)]
     tenths = op.round((step * picture.zoom).clip(high=2) * 10).to(int)
     outer = constant([0.0 if tap is None else float(tap[0]) for tap in taps]).take(tenths)
 
@@ -88,7 +88,7 @@ def _smoothed_down(pixels: Tensor, outer: Tensor) -> Tensor:
     return ((outer * (above + below - 2 * same) + same) @ pixels.take(rows)).reshape(-1, width)
 
 
-def roi_places(corners: Tensor, size: int) -> Tensor:
+def roi_places(corners: Tensor, size: int, blurred_from: float | None = None) -> Tensor:
     """[2, size * size]: where each pixel of the ROI inside `corners` lies."""
     shares = (np.arange(size) + 0.5) / size
     across = corners @ (_SIDES[:, :1] * shares)

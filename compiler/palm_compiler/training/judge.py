@@ -1,4 +1,4 @@
-"""Fits the judges on what the search and the cascade really produce."""
+"""Fits the verifier and the gate on what the search and the cascade really produce."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +8,11 @@ import numpy as np
 
 from palm_compiler.data.errors import DataError
 from palm_compiler.data.metrics import valley_error
-from palm_compiler.data.photo import Hand
 from palm_compiler.model.fitted import Fitted, Stage
 from palm_compiler.progress import batches, progress
 from palm_compiler.solvers.kernel import KernelRecipe, Targets, fit_kernel, outputs
 from palm_compiler.solvers.svm import linear_svm, train_linear
 from palm_compiler.training.cascade import perturbed, predict, rough_shapes
-from palm_compiler.training.posture import fit_posture
 from palm_compiler.training.scenes import Scene, truth
 from palm_compiler.training.search import lenient
 from palm_runtime.engine import Engine
@@ -38,13 +36,13 @@ _MOST_LINEAR = 50_000  # fits for a linear SVM, whose solver takes 16 bytes for 
 
 @dataclass(frozen=True)
 class JudgeRecipe:
-    """The judges learn from new scenes: `scenes` with a hand, and `empty` without.
+    """The verifier and the gate learn from new scenes: `scenes` with a hand, and `empty` without.
 
-    `kernel` shapes the verifier, and `cost` is the C of the two linear SVMs. `strictness` is the
-    raw margin that the verifier asks for, and the other two those of `back` and `together`.
-    The gate passes the share `gate_recall` of the starts that end right. With `linear`, the
-    verifier and the gate are linear SVMs too. A kernel verifier judges hands longer than
-    `close_up_from` times the root of the picture's area by a margin of their own.
+    `kernel` shapes the verifier. With `linear`, both are linear SVMs with the C `cost`. It
+    accepts a raw margin over `strictness`, and is sure at `sure` beyond that. A kernel verifier
+    has a second margin for hands over `close_up_from` times the root of the picture's area. The
+    gate passes the share `gate_recall` of the starts that end right. `back_strictness` and
+    `together_strictness` set the limits of the palm's judges of those problems.
     """
 
     kernel: KernelRecipe = KernelRecipe(40, 96, noise=0.4, decay=2e-3)  # noqa: RUF009
@@ -65,15 +63,14 @@ class JudgeRecipe:
 
 
 class Trials(NamedTuple):
-    """Fits: their judged features [n, d], their errors, and the hand of their scene, if any.
+    """n fits: all their stages' `features` [n, d], their `errors` [n] and their `sizes` [n].
 
-    An error is infinite where there is no hand, or the fit has it mirrored. A size is the fitted
-    hand's length over the root of its picture's area.
+    An error is over |AD|, and infinite where there is no hand or the fit has it mirrored. A size is
+    the fitted hand's length over the root of its picture's area.
     """
 
     features: np.ndarray
     errors: np.ndarray
-    hands: list[Hand | None]
     sizes: np.ndarray
 
 
@@ -94,8 +91,8 @@ def run_trials(
     sources: list[Scene | None] = list(scenes[::2])
     jobs = [(scene.frame, scene) for scene in scenes] + [(frame, None) for frame in empty]
     for frame, scene in progress(jobs, "starts"):
-        for part in plan(search, frame.buffer_size, scene.min_hand if scene else None):
-            if starts := propose(part, frame, engine)[: 2 if scene else None]:
+        for search_pass in plan(search, frame.buffer_size, scene.min_hand if scene else None):
+            if starts := propose(search_pass, frame, engine)[: 2 if scene else None]:
                 hands = start_hands(cascade, frame, starts)
                 frames += hands.frames
                 shapes.append(hands.shapes)
@@ -113,13 +110,13 @@ def run_trials(
     ]
     lengths = np.abs(cascade.pose(hands._replace(shapes=fitted))[:, 0])
     sizes = lengths / np.sqrt([frame.size[0] * frame.size[1] for frame in frames])
-    return Trials(features, np.array(errors), [scene and scene.hand for scene in sources], sizes)
+    return Trials(features, np.array(errors), sizes)
 
 
 def fit_judge(
     trials: Trials, cascade: Cascade, recipe: JudgeRecipe, rng: np.random.Generator
 ) -> tuple[JudgeSpec, dict[str, Fitted]]:
-    features, errors, hands, sizes = trials
+    features, errors, sizes = trials
     right, wrong = errors < _RIGHT, errors > _WRONG
     if min(right.sum(), wrong.sum()) < recipe.kernel.centres:
         raise DataError(
@@ -131,22 +128,13 @@ def fit_judge(
         # Each margin learns a little past the boundary, so that it is sound right up to it.
         own = np.stack((sizes < start * _OVERLAP, sizes > start / _OVERLAP), axis=1)
         verifier = _Examples(features, np.stack((right, right), 1), own & (right | wrong)[:, None])
-    verify, margins = verifier.fit(recipe.kernel, recipe, rng, lambda _: recipe.strictness)
-    # A closed back is often fitted as the other hand's palm, and must be known as a back even so.
-    plausible = [i for i, hand in enumerate(hands) if hand and (right[i] or margins[i] > -0.7)]
-    rows = rng.permutation(plausible)[: recipe.scenes]
-    levels = recipe.back_strictness, recipe.together_strictness
-    models = fit_posture(
-        features[rows], [hand for i in rows if (hand := hands[i])], recipe.cost, levels
-    )
+    verify = verifier.fit(recipe.kernel, recipe, rng, lambda _: recipe.strictness)
     first = features[:, : cascade.spec.feature_length(cascade.spec.stages[0])]
-    models["gate"], _ = _Examples(first, right, right | np.isinf(errors)).fit(
+    gate = _Examples(first, right, right | np.isinf(errors)).fit(
         _GATE, recipe, rng, lambda seen: float(np.quantile(seen[right], 1 - recipe.gate_recall))
     )
-    spec = JudgeSpec(
-        recipe.sure, "back" in models, "together" in models, close_up_from=recipe.close_up_from
-    )
-    return spec, {"verify": verify, **models}
+    spec = JudgeSpec(recipe.sure, back=False, together=False, close_up_from=recipe.close_up_from)
+    return spec, {"verify": verify, "gate": gate}
 
 
 class _Examples(NamedTuple):
@@ -165,8 +153,8 @@ class _Examples(NamedTuple):
         recipe: JudgeRecipe,
         rng: np.random.Generator,
         level: Callable[[np.ndarray], float],
-    ) -> tuple[Fitted, np.ndarray]:
-        """An SVM that says yes over `level(margins)`, and its first raw margins [n]."""
+    ) -> Fitted:
+        """An SVM that says yes over `level(margins)`, where `margins` [n] are its first, raw ones."""
         features, labels, clear = self
         parts = batches(len(labels), 4096)
         if recipe.linear:
@@ -174,10 +162,10 @@ class _Examples(NamedTuple):
             svm = train_linear(features[rows].astype(np.float32), labels[rows], recipe.cost)
             margins = np.concatenate([svm.decision_function(features[part]) for part in parts])
             svm.intercept_ = svm.intercept_ - level(margins)
-            return linear_svm(svm), margins
+            return linear_svm(svm)
         machine = fit_kernel(features, Targets(labels, worth=clear), kernel, rng)
         margins = np.concatenate([outputs(machine, features[part])[:, 0] for part in parts])
-        return replace(machine, bias=machine.bias - np.float32(level(margins))), margins
+        return replace(machine, bias=machine.bias - np.float32(level(margins)))
 
 
 def _descend(

@@ -115,8 +115,8 @@ def _hits(
 ) -> Iterator[tuple[np.ndarray, Pose]]:
     """The features and pose of each hit in all passes, in random order."""
     found: list[tuple[np.ndarray, SearchPass, int, int]] = []
-    for part in plan(spec, frame.buffer_size, min_hand):
-        templates, windows, features = part.hits(frame, engine)
-        found += zip(features, repeat(part), templates.tolist(), windows.tolist())
+    for search_pass in plan(spec, frame.buffer_size, min_hand):
+        templates, windows, features = search_pass.hits(frame, engine)
+        found += zip(features, repeat(search_pass), templates.tolist(), windows.tolist())
     for i in rng.permutation(len(found)).tolist():
         yield found[i][0], SearchPass.pose(*found[i][1:])

@@ -134,8 +134,10 @@ def _low_rank(
     """The templates of the recipe's rank whose margins differ least on the likeliest windows."""
     spec, best = recipe.layout, []
     for frame in frames:
-        for part in plan(spec, frame.buffer_size, None):
-            scores = margins(mosaic(frame, part.levels), engine)[:, part.windows.places]
+        for search_pass in plan(spec, frame.buffer_size, None):
+            scores = margins(mosaic(frame, search_pass.levels), engine)[
+                :, search_pass.windows.places
+            ]
             best.append(scores[:, scores.max(axis=0).argsort()[-spec.hits :]])
     scores = np.hstack(best)
     mean, basis = scores.mean(axis=1), np.linalg.eigh(np.cov(scores))[1][:, -recipe.rank :]
@@ -180,25 +182,25 @@ def _mine(
 ) -> None:
     """Add the windows that violate the margin most, each turned back to its base template."""
     bases, k = len(negatives), spec.window
-    for part in plan(spec, frame.buffer_size, reach_for(spec, 0.5) if hand else None):
-        cells, places = mosaic(frame, part.levels), part.windows.places
+    for search_pass in plan(spec, frame.buffer_size, reach_for(spec, 0.5) if hand else None):
+        cells, places = mosaic(frame, search_pass.levels), search_pass.windows.places
         scores = margins(cells, engine)[:, places]
         if hand:
-            scores[_near(hand, spec, part)] = -np.inf
+            scores[_near(hand, spec, search_pass)] = -np.inf
         for base, mined in enumerate(negatives):
             own = scores[base::bases].ravel()
             for hit in np.argpartition(-own, _HARDEST)[:_HARDEST]:
                 if own[hit] > -1:
                     copy, window = divmod(hit, len(places))
-                    row, column = divmod(part.windows.corners[window], cells.shape[2])
+                    row, column = divmod(search_pass.windows.corners[window], cells.shape[2])
                     cut = cells[:, row : row + k, column : column + k]
                     mined.append(turned(flipped(cut) if copy >= 4 else cut, -copy))
 
 
-def _near(hand: Pose, spec: SearchSpec, part: SearchPass) -> np.ndarray:
+def _near(hand: Pose, spec: SearchSpec, search_pass: SearchPass) -> np.ndarray:
     """[templates, windows]: the starts from which the cascade could well reach the hand."""
     turns = np.exp(2j * np.pi * np.arange(spec.rotations) / spec.rotations)[:, None]
-    _, _, middles, lengths = part.windows
+    _, _, middles, lengths = search_pass.windows
     middles = middles.conj() if hand.mirrored else middles
     near = hand.distance(turns * lengths, middles) < _NEAR * abs(hand.axis)
     other = np.zeros_like(near)

@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 
 from palm_compiler.data.photo import POINTS, Photo
 from palm_runtime.locate.pose import pose_matrix
+from palm_runtime.palm.roi import RoiSpec
 
 FRAME_POINTS = ("wrist", "middle_tip", "index_lower", "little_lower")  # give a hand's axis and side
 _WRIST, _TIP, _INDEX, _LITTLE = map(POINTS.index, FRAME_POINTS)
@@ -29,11 +30,11 @@ def pose_weights(points: Sequence[str]) -> np.ndarray:
     return np.array([0.2 if "tip" in name or "thumb" in name else 1.0 for name in points])
 
 
-def roi_weights(points: Sequence[str]) -> tuple[float, ...] | None:
-    """How much each point counts in placing the default ROI; None if the wrist is not one."""
+def roi_spec(points: Sequence[str]) -> RoiSpec:
+    """The ROI of a new model with these points. Without the wrist, it has no whole-palm fit."""
     named = {"valley_a": 0.3, "valley_b": 1.0, "valley_c": 1.0, "valley_d": 1.0, "wrist": 0.5}
     weights = tuple(named.get(name, 0.1 * name.endswith("_lower")) for name in points)
-    return weights if "wrist" in points else None
+    return RoiSpec(weights=weights if "wrist" in points else None, blurred_from=1.3)
 
 
 def labelled_shapes(

@@ -32,12 +32,11 @@ from palm_compiler.training.scenes import Scene
 from palm_compiler.training.screen import fit_searches
 from palm_compiler.training.search import search_engine
 from palm_compiler.training.segmenter import fit_segmenter
-from palm_compiler.training.shapes import FRAME_POINTS, labelled_shapes, roi_weights
+from palm_compiler.training.shapes import FRAME_POINTS, labelled_shapes, roi_spec
 from palm_runtime.bundle.spec import ModelSpec
 from palm_runtime.errors import OptionError
 from palm_runtime.images.frame import Frame
 from palm_runtime.locate.cascade import Cascade
-from palm_runtime.palm.roi import RoiSpec
 
 Steps = Callable[[str, Callable[[], Checkpoint]], Checkpoint]
 _DRAWN_SEEDS = 1000  # apart from those of golden cases and tests
@@ -104,7 +103,7 @@ class _Training:
         if not recipe.cascade.aligned:
             mean = scenes.framed_mean(self.scenes)
         self.cascade = Cascade(recipe.cascade.spec(mean))
-        roi = RoiSpec(weights=roi_weights(recipe.cascade.points))
+        roi = roi_spec(recipe.cascade.points)
         spec = ModelSpec(self.cascade.spec, roi=roi, roi_geometry=recipe.roi_geometry)
         self.result = Checkpoint(spec, {}, asdict(recipe), fingerprint(photos))
 

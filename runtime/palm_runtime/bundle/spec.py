@@ -28,6 +28,10 @@ class ModelSpec(LocatorSpec):
             raise OptionError("mask.mean_shape and cascade.points differ in length")
         if self.roi.weights and len(self.roi.weights) != len(self.cascade.points):
             raise OptionError("roi.weights and cascade.points differ in length")
+        svms, cascade = self.quality.svms, self.cascade
+        lengths = 0, sum(map(cascade.feature_length, cascade.stages))
+        if svms and (svms.mean_shape != cascade.mean_shape or svms.fit_length not in lengths):
+            raise OptionError("quality.svms was trained on another cascade")
 
     @property
     def gives_masks(self) -> bool:

@@ -30,6 +30,10 @@ class RoiSpec:
     "default" one has that side and `depth` on the mean shape, and moves with an affine fit of the
     mean shape to the hand. In that fit each of the cascade's points has its weight, and
     `stiffness` resists shear. Without `weights`, the default is the "valleys" square.
+
+    Against aliasing, the picture is halved until the ROI's pixels are under two of its pixels
+    apart, and then smoothed in proportion to that step. With `blurred_from`, steps from that size
+    get one fixed blur and smaller ones none, which takes a third of the work on ARM.
     """
 
     side: Length = 7 / 6
@@ -37,6 +41,10 @@ class RoiSpec:
     depth: Length = 0.65
     weights: tuple[Annotated[float, Range(0, 10)], ...] | None = None
     stiffness: Annotated[float, Range(0.01, 100)] = 0.4
+    blurred_from: Annotated[float, Range(1, 2)] | None = None
+
+
+_PLAIN = RoiSpec()
 
 
 class Cut(NamedTuple):
@@ -67,7 +75,7 @@ class RoiPlacer:
 
 
 def roi_corners(
-    valleys: np.ndarray, geometry: Geometry, flipped: bool, spec: RoiSpec = RoiSpec()
+    valleys: np.ndarray, geometry: Geometry, flipped: bool, spec: RoiSpec = _PLAIN
 ) -> np.ndarray:
     """`RoiPlacer.corners` from the four valleys alone: the "paper" square, or else "valleys".
 
@@ -99,7 +107,7 @@ def _palm_matrix(spec: RoiSpec, cascade: CascadeSpec) -> np.ndarray:
     return (terms(square) @ np.linalg.pinv(design)[:, :-1] * roots).T
 
 
-def cut_roi(frame: Frame, corners: np.ndarray, size: int) -> np.ndarray:
+def cut_roi(frame: Frame, corners: np.ndarray, size: int, spec: RoiSpec = _PLAIN) -> np.ndarray:
     """uint8 [size, size] inside `corners` (complex, buffer pixels); black outside the picture."""
     points = corners.tolist()
     level = level_for(abs(points[1] - points[0]) / size)
@@ -111,16 +119,20 @@ def cut_roi(frame: Frame, corners: np.ndarray, size: int) -> np.ndarray:
     if left >= right or top >= bottom:
         return np.zeros((size, size), np.uint8)
     source = frame.crop(level, left, top, right, bottom)
-    kernel = smoothing_taps(round(abs(points[1] - points[0]) / size, 1))
-    if kernel is not None:
+    kernel = smoothing_taps(round(abs(points[1] - points[0]) / size, 1), spec.blurred_from)
+    if kernel is not None and spec.blurred_from:
+        source = cv2.GaussianBlur(source, (3, 3), 0)
+    elif kernel is not None:
         source = cv2.sepFilter2D(source, -1, kernel, kernel)
     matrix = _into_square(points, size, complex(left, top))
     return cv2.warpAffine(source, matrix, (size, size), flags=WARP)
 
 
 @cache
-def smoothing_taps(step: float) -> np.ndarray | None:
+def smoothing_taps(step: float, blurred_from: float | None = None) -> np.ndarray | None:
     """Three taps against aliasing, for sampling every `step` (at most 2) pixels."""
+    if blurred_from:
+        return np.array([0.25, 0.5, 0.25], np.float32) if step >= blurred_from else None
     if step <= 1:
         return None
     side = math.sqrt(step - 1) / 4

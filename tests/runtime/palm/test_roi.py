@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from buffers import blobs, difference
+from palm_compiler.training.shapes import roi_spec
 from palm_runtime.images.frame import Frame
-from palm_runtime.palm.roi import RoiPlacer, cut_roi, roi_corners
+from palm_runtime.palm.roi import RoiPlacer, RoiSpec, cut_roi, roi_corners
 
 LEFT_PALM = np.array([80 + 170j, 100 + 100j, 125 + 90j, 160 + 100j])
 SQUARE = np.array([0, 1, 1 + 1j, 1j])
@@ -37,11 +38,14 @@ def test_an_aligned_square_is_the_mean_of_its_source_pixels(step):
 
 
 @pytest.mark.parametrize("step", [1.5, 1.9, 3, 3.8, 7])
-def test_stripes_too_fine_for_the_roi_fade_and_coarse_ones_stay(step):
+@pytest.mark.parametrize("spec", [RoiSpec(), roi_spec(())])
+def test_stripes_too_fine_for_the_roi_fade_and_coarse_ones_stay(step, spec):
     def contrast(period):
         stripes = 128 + 100 * np.sin(2 * np.pi * np.arange(1400) / (period * step))
         frame = Frame(np.tile(stripes.astype(np.uint8), (1400, 1)), "grey")
-        return cut_roi(frame, 300 + 50j + 128 * step * np.exp(0.2j) * SQUARE, 128).std() / 70.7
+        return (
+            cut_roi(frame, 300 + 50j + 128 * step * np.exp(0.2j) * SQUARE, 128, spec).std() / 70.7
+        )
 
     assert contrast(1.35) < 0.25
     assert contrast(8) > 0.8
