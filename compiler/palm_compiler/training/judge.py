@@ -154,7 +154,7 @@ class _Examples(NamedTuple):
         rng: np.random.Generator,
         level: Callable[[np.ndarray], float],
     ) -> Fitted:
-        """An SVM that says yes over `level(margins)`, where `margins` [n] are its first, raw ones."""
+        """An SVM that says yes over `level(margins)`, given its first raw margins [n]."""
         features, labels, clear = self
         parts = batches(len(labels), 4096)
         if recipe.linear:
