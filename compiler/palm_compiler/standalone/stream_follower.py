@@ -10,6 +10,8 @@ from palm_compiler.standalone.points import lengths
 from palm_compiler.standalone.stream_state import Record
 from palm_compiler.standalone.tensors import Tensor, op, repeat
 from palm_runtime.bundle.stream_spec import StreamSpec
+from palm_runtime.locate import cascade as runtime
+from palm_runtime.stream.follower import as_a_whole
 
 # A flat [2, 2] sum of q p^T, times this, is the flat matrix that multiplies by that of q conj(p).
 _AS_TURN = np.array([[1, 0, 0, 1], [0, 1, -1, 0], [0, -1, 1, 0], [1, 0, 0, 1]])
@@ -28,11 +30,12 @@ def follow(
 ) -> tuple[Tensor, Tensor]:
     """The shape near `start` that has this appearance, [1, d], and whether there is one."""
     cascade, wanted = locator.cascade, op.lp_normalization(appearance).reshape(-1, 1)
+    whole = as_a_whole(runtime.Cascade(cascade.spec))
 
     def step(_: Tensor, shape: Tensor, __: Tensor) -> list[Tensor]:
         seen = cascade.descriptors(frame, shape, start.sign, -1)
         arrived = (op.lp_normalization(seen) @ wanted).reshape(1) > spec.follow_likeness
-        update = locator.engine.run("follow", seen - appearance)
+        update = locator.engine.run("follow", seen - appearance) @ whole
         return [~arrived, cascade.pose(frame, shape, start.sign).moved(shape, update), arrived]
 
     shape, arrived = repeat(spec.follow_steps, [start.shape, [False]], step)

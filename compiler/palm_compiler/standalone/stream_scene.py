@@ -25,7 +25,7 @@ def watch(
 
     `fresh` says that this is a stream's first frame, and `left` that its hand has just gone.
     """
-    now = frame.colour(np.reshape(THUMBNAIL, (2, 1)))[0].reshape(-1)
+    now = frame.thumbnail(np.reshape(THUMBNAIL, (2, 1))).reshape(-1)
     difference = abs(now - scene.thumbnail)
 
     def compare() -> list[Tensor]:

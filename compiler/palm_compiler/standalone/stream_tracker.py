@@ -92,8 +92,7 @@ class _Update:
         )
         self._tracker, self._buffer, self._state = tracker, buffer, tracker.layout.unpack(state)
         self._track = tracker.track.unpack(self._state.track)
-        # onnxruntime prints warnings if a branch reads both a cast's input and its output.
-        self._size = abs(buffer.size).float()
+        self._size = buffer.size.float()
         self._rivals = Rivals(self._locator, self._spec, self._size)
         size, ages = self._state.clock.split(2, 2)
         self._fresh = op.reduce_l1(size - self._size) > 0

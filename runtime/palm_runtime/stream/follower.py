@@ -18,11 +18,24 @@ from palm_runtime.locate.locator import Fit
 _DEFAULT = StreamSpec()
 
 
+def as_a_whole(cascade: Cascade) -> np.ndarray:
+    """float32 [2 * points, 2 * points]: keeps only the shift, turn and zoom of the valleys' moves.
+
+    Left to itself, a valley with little to hold on to wanders off. A hand that really changes its
+    shape stops looking alike, and gets a new fit.
+    """
+    axis, origin = np.hsplit(cascade.valley_pose_matrix, 2)
+    matrix = np.zeros((len(cascade.mean),) * 2, np.complex64)
+    matrix[:4] = axis * cascade.mean + origin
+    return np.stack((matrix, 1j * matrix), axis=1).view(np.float32).reshape(2 * len(matrix), -1)
+
+
 class Follower:
     """Follows hands with one cascade's last stage. It holds no state between calls."""
 
     def __init__(self, cascade: Cascade, engine: Engine, spec: StreamSpec = _DEFAULT) -> None:
         self._cascade, self._engine, self._spec = cascade, engine, spec
+        self._as_a_whole = as_a_whole(cascade)
         stage = cascade.spec.stages[-1]
         self._points = [cascade.spec.points.index(name) for each in stage for name in each.points]
         if any(each.anchors for each in stage):
@@ -40,7 +53,7 @@ class Follower:
         needed = self._spec.follow_likeness**2 * float(appearance.dot(appearance))
         for _ in range(self._spec.follow_steps):
             seen = self._cascade.descriptors(hands, -1)
-            update = self._engine.run("follow", seen - appearance)
+            update = self._engine.run("follow", seen - appearance).dot(self._as_a_whole)
             hands = moved(hands, self._cascade.pose(hands)[:, :1], update)
             row = seen[0]
             if float(row.dot(appearance)) ** 2 > needed * float(row.dot(row)):

@@ -31,6 +31,15 @@ def test_a_moving_hand_is_followed_without_search_or_lag(finder, scene, searches
     assert np.mean(tracked) < np.median(plain) + 0.008
 
 
+def test_one_faint_valley_does_not_wander_off(finder):
+    tracker, gaps = finder.tracker(), []
+    for image, hand in clip(*draw_hand(2, length=340, angle=10), 16, seed=2):
+        pair = tracker.update(image), finder.find(image)
+        gaps.append([abs(as_complex(palm.valleys) - hand.points[:4]).max() for palm in pair])
+    tracked, found = np.max(gaps, axis=0)
+    assert tracked < found + 2
+
+
 def test_a_still_hand_gives_a_still_roi(finder, scene):
     tracker, frames = finder.tracker(), list(clip(*scene, 30, speed=0, noise=5))
     corners = as_complex(np.array([tracker.update(image).roi_corners for image, _ in frames]))
