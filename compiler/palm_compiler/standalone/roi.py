@@ -62,7 +62,8 @@ def cut_roi(frame: Frame, corners: Tensor, size: int, blurred_from: float | None
     inside = picture.place(corners)
 
     def smoothed() -> list[Tensor]:
-        return [_smoothed_down(_smoothed_down(picture.pixels, outer).T, outer), inside.reversed()]
+        down = _smoothed_down(picture.pixels, op.shape(picture.pixels), outer)
+        return [_smoothed_down(down.T, op.shape(down).reversed(), outer), inside.reversed()]
 
     pixels, seen = choose(outer > 0, smoothed, lambda: [picture.pixels, inside])
     values = sample(pixels, roi_places(seen, size))
@@ -76,12 +77,12 @@ def cut_roi(frame: Frame, corners: Tensor, size: int, blurred_from: float | None
     return op.round(values).reshape(size, size)
 
 
-def _smoothed_down(pixels: Tensor, outer: Tensor) -> Tensor:
+def _smoothed_down(pixels: Tensor, sides: Tensor, outer: Tensor) -> Tensor:
     """float32 [h, w] under the taps (outer, 1 - 2 outer, outer), with a few more rows of its edge.
 
     One banded matrix product for each band of rows is twice as quick as adding shifted pictures.
     """
-    height, width = op.shape(pixels).split(1, 1)
+    height, width = sides.split(1, 1)
     tops = op.range(0, height.reshape(), _BAND).reshape(-1, 1)
     rows = (tops + np.arange(-1, _BAND + 1)).clip(0, height - 1)
     above, same, below = (np.eye(_BAND, _BAND + 2, offset) for offset in range(3))

@@ -47,7 +47,7 @@ def interpolate(
     integer type that can index `flat`. A pixel's channels lie side by side.
     """
     # Just short of the last pixel, every place has a next one.
-    places = op.relu(places).clip(high=(size - 1) * (1 - 2**-22))
+    places = places.clip(0).clip(high=(size - 1) * (1 - 2**-22))
     whole = op.floor(places)
     across, down = op.split(places - whole, outputs_count=2)
     x, y = op.split(whole.to(stride.dtype), outputs_count=2)

@@ -33,16 +33,25 @@ class Tensor:
 
     def __init__(self, var: spox.Var) -> None:
         self.var = var
+        self._unshaped = self  # what this is a reshape of
 
     __add__, __radd__ = _arithmetic("add"), _arithmetic("add", True)
     __sub__, __rsub__ = _arithmetic("sub"), _arithmetic("sub", True)
     __mul__, __rmul__ = _arithmetic("mul"), _arithmetic("mul", True)
     __truediv__, __rtruediv__ = _arithmetic("div"), _arithmetic("div", True)
-    __matmul__, __rmatmul__ = _arithmetic("matmul"), _arithmetic("matmul", True)
     __lt__, __le__ = _arithmetic("less"), _arithmetic("less_or_equal")
     __gt__, __ge__ = _arithmetic("greater"), _arithmetic("greater_or_equal")
     __and__, __or__, __xor__ = _arithmetic("and_"), _arithmetic("or_"), _arithmetic("xor")
     __mod__, equals = _arithmetic("mod"), _arithmetic("equal")
+
+    def __matmul__(self, other: Any) -> "Tensor":
+        # onnxruntime rewrites a MatMul next to a sum, and then checks the whole model again.
+        other = constant(other, self.dtype)
+        ranks = {len(each.var.unwrap_tensor().shape or ()) for each in (self, other)}
+        return (op.gemm if ranks == {2} and self.dtype == np.float32 else op.matmul)(self, other)
+
+    def __rmatmul__(self, other: Any) -> "Tensor":
+        return constant(other, self.dtype) @ self
 
     def __neg__(self) -> "Tensor":
         return op.neg(self)
@@ -91,7 +100,11 @@ class Tensor:
 
     def reshape(self, *sides: Any) -> "Tensor":
         """Each side is an int, or an int64 vector of one or more."""
-        return op.reshape(self, vector(*sides))
+        if self.var.unwrap_tensor().shape == sides:
+            return self
+        result = op.reshape(self._unshaped, vector(*sides))
+        result._unshaped = self._unshaped
+        return result
 
     def take(self, indices: Any, axis: int = 0) -> "Tensor":
         return op.gather(self, indices, axis=axis)

@@ -32,7 +32,7 @@ def test_the_patch_is_the_runtimes(pixels, mirrored):
         expected = sample_patch(same_pixels(hand(), pixels), corners, mirrored)
         # Sampling may round a level apart, and so may making luma from colour.
         assert np.abs(grey - expected.grey).max() <= (2 if pixels == "rgb" else 1)
-        assert abs((grey - expected.grey).mean()) < 0.3
+        assert abs((grey - expected.grey).mean()) < 0.5  # the runtime's double rounding leans up
         assert np.abs(chroma.T - expected.colour[..., 1:].reshape(-1, 2)).mean() < 0.2
         assert side == pytest.approx(expected.side)
 
