@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 
@@ -62,6 +63,10 @@ def accepts_anything(shape, follower, frame, start, *_):
     return start.shape if shape is None else shape
 
 
+def softened(patch, *_):
+    return patch._replace(grey=cv2.GaussianBlur(patch.grey, (3, 3), 0.6))
+
+
 def only_large_pictures(grey, frame, level=0):
     return np.roll(grey, len(grey) // 50, axis=1) if max(frame.buffer_size) > 1600 else grey
 
@@ -92,10 +97,7 @@ BREAKS = {
         (describer, "empty_problems", lambda *_: (Problem.NO_HAND,)),
         "empty and dark",
     ),
-    "wrong sharpness": (
-        after(quality, "measure", lambda result, *_: (result[0], 1.5 * result[1])),
-        "golden/right.jpg",
-    ),
+    "wrong sharpness": (after(quality, "sample_patch", softened), "golden/right.jpg"),
     "no brightening": ((mosaic, "MAX_GAIN", 1), "dim"),
     "large pictures misread": (after(Frame, "grey", only_large_pictures), "large"),
     "only the first search pass": (after(locator, "plan", lambda passes, *_: passes[:1]), "far"),
