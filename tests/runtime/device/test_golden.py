@@ -97,7 +97,7 @@ BREAKS = {
         (describer, "empty_problems", lambda *_: (Problem.NO_HAND,)),
         "empty and dark",
     ),
-    "wrong sharpness": (after(quality, "sample_patch", softened), "golden/right.jpg"),
+    "wrong sharpness": (after(quality, "sample_patch", softened), "golden/left.jpg"),
     "no brightening": ((mosaic, "MAX_GAIN", 1), "dim"),
     "large pictures misread": (after(Frame, "grey", only_large_pictures), "large"),
     "only the first search pass": (after(locator, "plan", lambda passes, *_: passes[:1]), "far"),
