@@ -30,6 +30,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1]))
 from run_in_browser import WEB, serving
 
 SIZE, WALL = (640, 480), (150, 128, 104)
+DIMMING, PORTRAIT = 6, slice(140, 500)  # the columns that the scripted camera shows upright
 ORIENTATION, TURNED_LEFT = 0x0112, 6  # in EXIF
 
 
@@ -40,12 +41,14 @@ def scene(seed: int, length: float = 380) -> tuple:
 
 
 def easy_seed(still: ExportedStreams, stream: ExportedStreams) -> int:
-    """The first drawn hand that Python captures, so that the tests hold for any weights."""
+    """The first drawn hand that Python takes as the tests need, so that they suit any weights."""
     for seed in range(20):
         image, capture = scene(seed)[0], stream.capture()
-        if still.find(image).usable and any(capture.update(image) for _ in range(30)):
+        dark = still.find(image // DIMMING), stream.find((image // DIMMING)[:, PORTRAIT])
+        refused = all(palm.found and not palm.usable for palm in dark)
+        if refused and still.find(image).usable and any(capture.update(image) for _ in range(25)):
             return seed
-    sys.exit("Python captures none of the drawn hands")
+    sys.exit("Python captures none of the drawn hands, or refuses none in the dark")
 
 
 def write_clip(path: Path, frames: list[np.ndarray]) -> None:
@@ -64,7 +67,7 @@ def write_inputs(folder: Path, site: Path) -> None:
     still, stream = (ExportedStreams(site / f"{name}.onnx") for name in ("still", "stream"))
     seed = easy_seed(still, stream)
     hand, labels = scene(seed)
-    empty, dark = np.full_like(hand, WALL), hand // 6
+    empty, dark = np.full_like(hand, WALL), hand // DIMMING
     pictures = {"hand.png": hand, "empty.png": empty, "dark.png": dark, "tiny.png": hand[:8, :8]}
     pictures["huge.jpg"] = cv2.resize(hand, (8000, 6000))
     for name, picture in pictures.items():
