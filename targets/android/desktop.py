@@ -6,6 +6,7 @@
 It needs a JDK 17, Maven, and Debian's aapt and android-framework-res.
 """
 
+import fcntl
 import hashlib
 import os
 import shutil
@@ -90,8 +91,11 @@ def main(arguments: list[str]) -> int:
             build("test")
             return 0
         case ["frames", folder]:
-            build()
-            return subprocess.call(java("RunFrames") + frames_arguments(Path(folder)), cwd=ROOT)
+            WORK.mkdir(parents=True, exist_ok=True)
+            with (WORK / "lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)  # the matrix starts its rows together
+                build()
+                return subprocess.call(java("RunFrames") + frames_arguments(Path(folder)), cwd=ROOT)
     print(__doc__, file=sys.stderr)
     return 2
 

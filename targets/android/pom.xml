@@ -76,6 +76,8 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.5.3</version>
         <configuration>
+          <!-- With a fixed heap, memory that grows is native. -->
+          <argLine>-Xms192m -Xmx192m -XX:+AlwaysPreTouch -XX:+UseSerialGC</argLine>
           <failIfNoTests>true</failIfNoTests>
           <workingDirectory>${project.basedir}/../..</workingDirectory>
           <environmentVariables><ORT_DISABLE_TELEMETRY>1</ORT_DISABLE_TELEMETRY></environmentVariables>

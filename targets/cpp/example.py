@@ -5,6 +5,7 @@
 It needs CMake, a C++ compiler and onnxruntime, which .ci/cpp puts in .cache/cpp/onnxruntime.
 """
 
+import fcntl
 import re
 import shutil
 import subprocess
@@ -23,8 +24,10 @@ def build() -> Path:
     folder = WORK / "build"
     flags = "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Wpedantic -Werror"
     configure = ["-S", HERE, "-B", folder, f"-DCMAKE_PREFIX_PATH={ONNXRUNTIME}", flags]
-    for arguments in configure, ["--build", folder]:
-        subprocess.run(["cmake", *map(str, arguments)], check=True, stdout=sys.stderr)
+    with (WORK / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # the matrix starts its rows together
+        for arguments in configure, ["--build", folder]:
+            subprocess.run(["cmake", *map(str, arguments)], check=True, stdout=sys.stderr)
     return folder / "palm"
 
 

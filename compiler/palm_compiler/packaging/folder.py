@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from palm_runtime.bundle.reader import BUILT_IN, Bundle, read_bundle
@@ -13,14 +13,11 @@ from palm_runtime.files import WriteError, real_path, replacing
 def new_folder(folder: Path) -> Iterator[Path]:
     """Yield a draft that becomes `folder`, which must be new or empty, if the block ends well."""
     folder = real_path(folder)
-    with replacing(folder) as draft:
+    with ExitStack() as cleanup, replacing(folder) as draft:
+        cleanup.callback(shutil.rmtree, draft, ignore_errors=True)  # after the move, which may fail
         if folder.exists() and any(folder.iterdir()):
             raise WriteError(f"{folder}: not empty; remove it, or name a new folder")
-        try:
-            yield draft
-        except BaseException:
-            shutil.rmtree(draft, ignore_errors=True)
-            raise
+        yield draft
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -193,6 +193,17 @@ public class LibraryTest {
         assertAlike(finder.find(hand));
     }
 
+    @Test public void framesLeaveNoTensorBehind() throws IOException {
+        // A frame's outputs, or its converted planes, would each leave over 100 MB here.
+        Tracker tracker = finder.tracker();
+        Frame frame = Frame.from(blank);
+        for (int index = 0; index < 50; index++) tracker.update(frame);
+        long before = Measure.resident();
+        for (int index = 0; index < 1500; index++) tracker.update(frame);
+        long grown = Measure.resident() - before;
+        assertTrue(grown + " KB", grown < 40_000);
+    }
+
     @Test public void telemetryIsTurnedOff() {
         assertEquals("1", Os.VARIABLES.get("ORT_DISABLE_TELEMETRY"));
     }
