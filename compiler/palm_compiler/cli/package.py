@@ -14,8 +14,12 @@ from palm_compiler.standalone.options import Options
 from palm_runtime.bundle.reader import Bundle, read_bundle
 from palm_runtime.errors import OptionError
 
-_PYTHON = "a Python target"
-_TARGET_OF_FLAG = {"wheels": _PYTHON, "serve": "web", "onnxruntime_web": "web"}
+_PYTHON, _APPS = "a Python target", ("android", "web")
+_TARGET_OF_FLAG: dict[str, tuple[str, ...]] = {
+    "wheels": (_PYTHON,),
+    "serve": ("web",),
+    "onnxruntime_web": ("web",),
+}
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -39,7 +43,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         metavar="PYTHON",
         help="download the libraries for an offline install on this Python (default: 3.11)",
     )
-    add_choices(parser.add_argument_group("for android"))
+    add_choices(parser.add_argument_group("for android and web"))
     add = parser.add_argument_group("for web").add_argument
     add(
         "--serve",
@@ -73,13 +77,14 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_flags(args: argparse.Namespace) -> None:
-    kind = args.target if args.target in ("android", "web") else _PYTHON
+    kind = args.target if args.target in _APPS else _PYTHON
     given = {name: to for name, to in _TARGET_OF_FLAG.items() if getattr(args, name) is not None}
     choices, usual = vars(chosen(args, "rgb", stream=False)), vars(Options())
-    given |= {name: "android" for name in choices if choices[name] != usual[name]}
-    for name, target in given.items():
-        if target != kind:
-            raise OptionError(f"--{name.replace('_', '-')} is for {target}, not for {args.target}")
+    given |= {name: _APPS for name in choices if choices[name] != usual[name]}
+    for name, targets in given.items():
+        if kind not in targets:
+            flag = name.replace("_", "-")
+            raise OptionError(f"--{flag} is for {' and '.join(targets)}, not for {args.target}")
     if args.out is None and args.serve is None:
         raise OptionError("-o is missing: name a new or empty folder")
 
@@ -87,7 +92,7 @@ def _check_flags(args: argparse.Namespace) -> None:
 def _package_site(bundle: Bundle, args: argparse.Namespace) -> None:
     with TemporaryDirectory() as scratch:
         folder = args.out or Path(scratch, "site")
-        write_site(bundle, folder, args.onnxruntime_web)
+        write_site(bundle, folder, args.onnxruntime_web, chosen(args, "rgba", stream=True))
         if args.serve is None:
             say(f"Wrote {folder}. Put it on any HTTPS host, or try it with --serve.")
         else:
