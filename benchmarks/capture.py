@@ -2,7 +2,10 @@
 
 Clips: how many of `tracking.py`'s clips give a capture. Swaps: a captured palm is replaced by
 another at the very same place, size and side. Queues: ten people in a row, with cuts, dropped
-frames and a bystander. Entries: a hand slides into a scene that has long been still.
+frames and a bystander. Spoilers: a strap or blur comes over a tracked palm, at once or slowly.
+Entries: a hand slides into a scene that has long been still.
+
+--bundle may also name a model that was exported with --stream.
 """
 
 from collections.abc import Iterator
@@ -21,6 +24,7 @@ from photo_sets import hand_of
 from tracking import FRAMES, SPEEDS, Streams, chosen, stream_parser
 
 HELD_FRAMES, PEOPLE = 12, 10
+PARTS = ("clips", "swaps", "queues", "spoilers", "entries")
 Figures = dict[str, str]
 
 
@@ -109,6 +113,53 @@ def queues(streams: Streams, listed: list[Photo], count: int) -> Figures:
     return {"people in queues captured once; never; more often": f"{once}; {never}; {more}"}
 
 
+def _strapped(image: np.ndarray, corners: np.ndarray, share: float, fill: np.ndarray) -> np.ndarray:
+    """The picture with `fill` over that share of the ROI's height, across its middle."""
+    a, b, c, d = corners
+    low, high = (1 - share) / 2, (1 + share) / 2
+    strap = [a + (d - a) * low, b + (c - b) * low, b + (c - b) * high, a + (d - a) * high]
+    where = cv2.fillConvexPoly(np.zeros(image.shape[:2], np.uint8), np.array(strap, np.int32), (1,))
+    return np.where(where[..., None], fill, image)
+
+
+def spoilers(streams: Streams, listed: list[Photo]) -> Figures:
+    """A strap is plain grey, the palm's own mean colour, or a piece of another photo."""
+    rng, carried, chosen_strap = np.random.default_rng(0), [], []
+    for index, photo in enumerate(listed):
+        image = next(clip(photo.pixels(), hand_of(photo), 1, noise=0))[0]
+        palm = streams.find(image)
+        if not palm.usable or palm.roi_corners is None:
+            continue
+        corners = palm.roi_corners
+        x, y = corners.mean(axis=0).astype(int)
+        skin = image[y - 20 : y + 20, x - 20 : x + 20].mean(axis=(0, 1)).astype(np.uint8)
+        fill = (np.full(3, 90, np.uint8), skin, filmed(listed[index - 1], 1)[0][0][::-1])[index % 3]
+        side, strapped = np.hypot(*(corners[1] - corners[0])), _strapped(image, corners, 0.3, fill)
+        for spoilt in (
+            [strapped],
+            [_strapped(image, corners, share, fill) for share in np.linspace(0.02, 0.3, 12)],
+            [
+                cv2.GaussianBlur(image, (0, 0), side * sigma)
+                for sigma in np.linspace(0.002, 0.025, 12)
+            ],
+        ):
+            tracker = streams.tracker()
+            for frame in [image] * 2 + spoilt:
+                tracked = tracker.update(last := noisy(frame, 3, rng))
+            if not streams.find(last).usable:
+                carried.append(tracked.usable)
+        capture, seen = streams.capture(), []
+        for frame in [image] * 4 + [strapped] + [image] * 7:
+            captured = capture.update(noisy(frame, 3, rng))
+            seen.append(capture.latest)
+        if captured:
+            chosen_strap.append(_same_pixels(seen[4], captured))
+    return {
+        "spoilt palms that find refuses and a tracker passes": f"{sum(carried)} of {len(carried)}",
+        "captures of the one frame with a strap": f"{sum(chosen_strap)} of {len(chosen_strap)}",
+    }
+
+
 def entries(streams: Streams, listed: list[Photo]) -> Figures:
     """Of the hands that `find` sees once they are whole. They stop there."""
     figures, rng = {}, np.random.default_rng(0)
@@ -141,7 +192,7 @@ def entries(streams: Streams, listed: list[Photo]) -> Figures:
 
 def main() -> None:
     options = stream_parser(__doc__)
-    options.add_argument("--parts", nargs="+", default=["clips", "swaps", "queues", "entries"])
+    options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options.add_argument("--swaps", type=int, default=200)
     options.add_argument("--queues", type=int, default=3)
     args = options.parse_args()
@@ -150,6 +201,7 @@ def main() -> None:
         "clips": lambda: clips(streams, listed),
         "swaps": lambda: swaps(streams, listed, args.swaps),
         "queues": lambda: queues(streams, listed, args.queues),
+        "spoilers": lambda: spoilers(streams, listed[:60]),
         "entries": lambda: entries(streams, listed[:30]),
     }
     figures = {name: value for part in args.parts for name, value in parts[part]().items()}
