@@ -28,9 +28,9 @@ class StreamSpec:
     # of the cell's detail, its detail by a share of itself, and either by the floor as well.
     level_change: Share = 0.03
     level_change_by_detail: Factor = 0.6
-    detail_change: Share = 0.3
+    detail_change: Share = 0.35
     change_floor: Levels = 0.4
-    blur_change: Share = 0.15  # the share by which the whole ROI's detail may change
+    blur_change: Share = 0.09  # the share by which the whole ROI's detail may change
     # The shares of texture and brightness in two hands' likeness. The valleys' look has the rest.
     texture_share: Share = 0.3
     tone_share: Share = 0.03
