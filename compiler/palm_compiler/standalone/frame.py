@@ -60,6 +60,11 @@ class Frame:
             return points
         return self.turn @ (points - self.centre) + abs(self.turn) @ self.centre
 
+    def misses(self, points: Tensor, margin: Any = None) -> Tensor:
+        """bool [1]: whether any of `points` [2, n] lies outside, or within `margin` of the edge."""
+        beyond = (abs(points - self.centre) - self.centre).max(0, 1).reshape(1)
+        return beyond > (0 if margin is None else -margin)
+
     def grey(self, level: Tensor, points: Tensor | None = None, margin: Any = 0) -> Picture:
         """Luma at 1/2**level, where `level` is int64 [1].
 
@@ -130,7 +135,7 @@ class Frame:
     @cached_property
     def _pyramid(self) -> tuple[Tensor, Tensor, Tensor]:
         """Its first level; its pictures, as a sequence; what to add to a point before zooming."""
-        sampled = level_for((self.size.max(0, keep=False) - 1) * (2 / SAMPLED_SIDE))
+        sampled = level_for(self.size.max(0, keep=False) - 1, SAMPLED_SIDE / 2)
         base = sampled.clip(1, self._short_level - 3)
         # Two rows stand for each block. Unless they are all of it, they lie half a pixel low.
         gain = constant(unit(self.buffer) / (2 * _POWERS)).take(base)
@@ -147,9 +152,12 @@ class Frame:
         return base, op.sequence_construct(levels), offset
 
 
-def level_for(step: Tensor) -> Tensor:
-    """int64 [n]: the coarsest level whose pixels are no wider than `step`, float32 [n]."""
-    return (op.log(step.clip(1, _POWERS[-1])) * (1.000001 / np.log(2))).to(int)
+def level_for(step: Tensor, unit: float = 1) -> Tensor:
+    """int64 [1]: the coarsest level whose pixels are no wider than `step / unit`.
+
+    `step` is float32 [1]. For [n, 1] the result is [n, 1].
+    """
+    return (step >= _POWERS[1:] * unit).to(int).sum(-1)
 
 
 def power_of_two(level: Tensor) -> Tensor:

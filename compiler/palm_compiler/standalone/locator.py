@@ -23,7 +23,7 @@ class Fit:
     """The runtime's `Fit`, `packed` in one float32 vector for loops and branches to carry.
 
     `shape` is [2, points] in buffer pixels, `features` is [1, d], and the rest are [1]. Where there
-    is no hand, the margin is NEVER.
+    is no hand, the margin is negative.
     """
 
     def __init__(self, packed: Tensor, points: int, features: int) -> None:
@@ -144,7 +144,7 @@ class Locator:
     def is_sure(self, fit: Fit) -> Tensor:
         """bool [1]: whether there is a fit, and it needs no second try."""
         judge = self.spec.judge
-        return fit.accepted & (fit.margin > judge.sure) if judge else fit.accepted
+        return fit.margin > judge.sure if judge and judge.sure >= 0 else fit.accepted
 
     def same_hand(self, one: Fit, other: Fit) -> Tensor:
         """bool [1]: whether two fits lie on one hand."""
@@ -159,16 +159,22 @@ class Locator:
 
         def attempt(index: Tensor, shape: Tensor, sign: Tensor, _: Tensor) -> list[Any]:
             fit = self.refine(frame, shape, sign, None if gated is None else gated & (index < 1))
-            doubtful = (fit.margin > judge.hopeless) & ~self.is_sure(fit) if judge else [False]
-            return [doubtful, *self.start_from(fit.shape), fit.packed]
+            if judge is None:
+                return [[False], shape, sign, fit.packed]
+            doubtful = (fit.margin > judge.hopeless) & (fit.margin <= judge.sure)
+            again = choose(doubtful, lambda: self.start_from(fit.shape), lambda: [shape, sign])
+            return [doubtful, *again, fit.packed]
 
         state = [start.shape, start.sign, self.no_fit().packed]
         return self.unpack(repeat(2, state, attempt, wanted)[2])
 
     def _better(self, fit: Fit, best: Fit) -> Fit:
         """Of fits to one hand the surer wins; of two hands, the larger."""
-        same = self.same_hand(fit, best) | ~best.accepted
-        wins = (same & (fit.margin > best.margin)) | (~same & (fit.length > best.length))
-        return self.unpack(
-            *choose(fit.accepted & wins, lambda: [fit.packed], lambda: [best.packed])
-        )
+
+        def winner() -> list[Tensor]:
+            same = self.same_hand(fit, best)
+            wins = (same & (fit.margin > best.margin)) | (~same & (fit.length > best.length))
+            return choose(fit.accepted & wins, lambda: [fit.packed], lambda: [best.packed])
+
+        # Until a hand is accepted, any fit will do for none.
+        return self.unpack(*choose(best.accepted, winner, lambda: [fit.packed]))

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from palm_compiler.standalone.channels import channels
-from palm_compiler.standalone.frame import Frame, level_for, power_of_two
+from palm_compiler.standalone.frame import Frame, level_for
 from palm_compiler.standalone.sampling import on_grid, sample, stretch
-from palm_compiler.standalone.tensors import Tensor, count_to, join, op, repeat, rounded
+from palm_compiler.standalone.tensors import Tensor, constant, count_to, join, op, repeat, rounded
 from palm_runtime.images.planes import NEUTRAL
 from palm_runtime.locate.channels import CELL
 from palm_runtime.locate.descriptors import FINEST_STEP
@@ -41,7 +41,8 @@ class Levels:
 
 def exact_pitch(pitch: Tensor) -> Tensor:
     """The runtime's `exact_pitch`, of float32 [n]."""
-    unit = power_of_two(_octave(pitch)).float() * (CELL / SUBPIXELS)
+    unit = constant(2.0 ** np.arange(16) * CELL / SUBPIXELS).take(_octave(pitch.reshape(-1, 1)))
+    unit = unit.reshape(-1)
     return op.round(pitch / unit) * unit
 
 
@@ -53,7 +54,7 @@ def mosaic(frame: Frame, levels: Levels) -> Tensor:
     x = level.x + level.pitch * count_to(levels.width)
     y = op.expand(level.y + level.pitch * row, op.shape(x))
     places = (join([x, y]).reshape(2, -1) + 0.5) * (size / frame.size) - 0.5
-    small = red.reshape(-1, size[0].to(int).reshape(1))
+    small = red.reshape(size.reshape(2).take([1, 0]).to(int))
     redness = op.round(sample(small, places)).reshape(op.shape(x))
 
     mean = luma.mean()
@@ -80,4 +81,4 @@ def _grey(frame: Frame, levels: Levels) -> Tensor:
 
 
 def _octave(pitch: Tensor) -> Tensor:
-    return level_for(pitch * (1 / CELL / FINEST_STEP))
+    return level_for(pitch, CELL * FINEST_STEP)

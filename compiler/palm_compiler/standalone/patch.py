@@ -36,7 +36,7 @@ def sample_patch(frame: Frame, corners: Tensor, mirrored: Tensor) -> PalmPatch:
         return op.gemm(axes, (grid(size) + 0.5) / per_cell, origin)
 
     outline = op.gemm(axes, [[0.0, COLUMNS, 0, COLUMNS], [0, 0, ROWS, ROWS]], origin)
-    picture = frame.grey(level_for(step * (1 / CELL)), outline, 1)
+    picture = frame.grey(level_for(step, CELL), outline, 1)
     grey = op.round(sample(picture.pixels, picture.place(places(CELL))))
     chroma = frame.buffer.colour(places(1))[1:]
     return PalmPatch(grey.reshape(ROWS * CELL, COLUMNS * CELL), chroma, step * ROI_CELLS)

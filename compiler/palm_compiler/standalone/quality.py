@@ -49,7 +49,7 @@ class PalmJudge:
         """The flags of place and distance, from the corners of the default and wanted ROIs."""
         spec, side = self.spec, side_of(judged)
         points = join([fit.shape[:, 0 if spec.needs_valley_a else 1 : 4], wanted], 1)
-        cut_off, far = (abs(points - frame.centre) > frame.centre).any(), side < spec.min_side
+        cut_off, far = frame.misses(points), side < spec.min_side
         most = op.where(cut_off, min(spec.max_side, spec.crowded_side), spec.max_side)
         close = ~far & (side > frame.short_side * most)
         return flags({Problem.CUT_OFF: cut_off, Problem.TOO_FAR: far, Problem.TOO_CLOSE: close})

@@ -67,13 +67,13 @@ def cut_roi(frame: Frame, corners: Tensor, size: int, blurred_from: float | None
 
     pixels, seen = choose(outer > 0, smoothed, lambda: [picture.pixels, inside])
     values = sample(pixels, roi_places(seen, size))
-    middle = (op.shape(picture.pixels).take([[1], [0]]).float() - 1) * 0.5
 
     def faded() -> list[Tensor]:
+        middle = (op.shape(picture.pixels).take([[1], [0]]).float() - 1) * 0.5
         cover = (middle + 1 - abs(roi_places(inside, size) - middle)).clip(0, 1)
         return [values * (cover[0] * cover[1] * gain)]
 
-    (values,) = choose((abs(inside - middle) > middle).any(), faded, lambda: [values * gain])
+    (values,) = choose(frame.misses(corners, 2 / picture.zoom), faded, lambda: [values * gain])
     return op.round(values).reshape(size, size)
 
 

@@ -38,23 +38,24 @@ def hits(search_pass: SearchPass, frame: Frame, engine: Engine) -> Hits:
     across = op.shape(scores)[3]
     level, row = levels.by_row
     spare = level.columns - count_to(across).float() * COLUMN_STEP
-    within = (op.min([level.rows - row, spare]) >= spec.window)[: 1 - spec.window]
+    outside = (op.min([level.rows - row, spare]) < spec.window)[: 1 - spec.window]
     scores = scores.reshape(2 * spec.rotations, -1)
-    peaks = scores.max(0, keep=False) + (~within).float().reshape(-1) * NEVER
+    peaks = scores.max(0, keep=False) + outside.float().reshape(-1) * NEVER
 
     # Of equal scores the runtime keeps the last and TopK the first, so TopK reads them backwards.
-    windows = _best(peaks.reversed(), most, floor)[1]
+    windows = op.top_k(peaks.reversed(), most.clip(high=op.shape(peaks)))[1]
     windows = op.shape(peaks) - 1 - windows
-    margins, pairs = _best(scores.take(windows, 1).reversed().reshape(-1), most, floor)
+    scores = scores.take(windows, 1).reversed().reshape(-1)
+    margins, pairs = op.top_k(scores, (scores > floor).to(int).sum().clip(1, most))
     templates = 2 * spec.rotations - 1 - pairs / op.shape(windows)
     windows = windows.take(pairs % op.shape(windows))
     top, left = windows / across, windows % across * COLUMN_STEP
 
     order, rows, columns, codes = upright_views(spec.window, spec.rotations)
     height, width = op.shape(cells)[2:].split(1, 1)
-    disc = (constant(rows) * width + columns).take(templates) + (top * width + left).reshape(-1, 1)
-    layers = (constant(order) * (height * width)).take(templates)
-    read = op.unsqueeze(layers, [2]).to(np.int32) + op.unsqueeze(disc, [1]).to(np.int32)
+    disc = (constant(rows[:, None]) * width + columns[:, None]).take(templates)
+    layers = constant(order[..., None]).take(templates) * height + top.reshape(-1, 1, 1)
+    read = disc + (layers * width + left.reshape(-1, 1, 1))
     seen = op.gather_elements(cells.reshape(-1), read.reshape(-1)).reshape(op.shape(top), -1)
     features = join([seen, constant(codes).take(templates), margins.reshape(-1, 1)], 1)
 
@@ -66,8 +67,3 @@ def hits(search_pass: SearchPass, frame: Frame, engine: Engine) -> Hits:
     signs = constant(np.repeat([1.0, -1.0], spec.rotations)).take(templates)
     origins = corners + pitch * (cell + (spec.window - 1) / 2)
     return Hits(axes, origins, signs, features, margins > floor)
-
-
-def _best(scores: Tensor, most: Tensor, floor: Tensor) -> list[Tensor]:
-    """The highest scores over `floor`, and their places: at most `most`, and at least one."""
-    return op.top_k(scores, (scores > floor).float().sum().to(int).clip(1, most))

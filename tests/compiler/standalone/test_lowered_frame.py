@@ -15,8 +15,8 @@ PIXELS = ["rgb", "rgba", "bgr", "grey", "yuv"]
 
 def test_levels_change_at_each_power_of_two():
     steps = np.float32([0, 0.5, *(2.0**n * near for n in range(12) for near in (0.999, 1, 1.5))])
-    (levels,) = lowered(lambda steps: lowered_level_for(steps), steps=steps)()
-    assert levels.tolist() == [level_for(step) for step in steps]
+    (levels,) = lowered(lambda steps: lowered_level_for(steps), steps=steps[:, None])()
+    assert levels.ravel().tolist() == [level_for(step) for step in steps]
 
 
 @pytest.mark.parametrize("pixels", PIXELS)
