@@ -10,10 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from camera_formats import encode
-from palm_compiler.evaluation.clips import clip
+from palm_compiler.evaluation.clips import clip, noisy
 from palm_runtime.images.reading import write_image
 from peer import Worker
 from photo_sets import evenly, hand_of, photos, resized, write_twelve_megapixels
@@ -22,6 +23,7 @@ VGA, FULL_HD = (640, 480), (1920, 1080)
 TURN = 25  # stills that one contender does before the other
 CLIPS, CLIP_FRAMES = 7, 30
 BIG_PHOTOS = 16
+IDLE_SCENES, IDLE_FRAMES, PEER_IDLE_FRAMES = 4, 380, 30
 
 
 class Side(NamedTuple):
@@ -114,6 +116,23 @@ def tracker(track: Track) -> Iterator[Row]:
     yield Row("tracker, NV21 1920x1080 (peer: 640x480)", "ms", ours_large, peer)
 
 
+def idle(track: Track) -> Iterator[Row]:
+    """Still scenes with sensor noise, long enough for our slow sweep to count in the mean."""
+
+    def heats() -> Iterator[list[Turn]]:
+        rng = np.random.default_rng(0)
+        scenes = [photo for photo in photos(track.data, "test-empty") if photo.scene == "empty"]
+        for photo in evenly(scenes, IDLE_SCENES):
+            still = cv2.resize(photo.pixels(), VGA)
+            yield [(track.ours, "track", [noisy(still, 3, rng) for _ in range(IDLE_FRAMES)])]
+
+    # The peer does the same work on every frame, so a few of its frames will do.
+    ours = list(heats())
+    theirs = ([(track.peer, "track", frames[:PEER_IDLE_FRAMES])] for [(_, _, frames)] in ours)
+    sides = (interleave(each, track.rounds, skip=5)[0] for each in (iter(ours), theirs))
+    yield Row("tracker, empty and still scene", "ms", *sides)
+
+
 def process(track: Track) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         paths = []
@@ -143,7 +162,7 @@ def folder(track: Track) -> Iterator[Row]:
     yield Row("each further 12 MP JPEG", "ms", *map(_side, (whole - one) / (BIG_PHOTOS - 1)))
 
 
-RACES = {race.__name__: race for race in (find, empty, mask, tracker, process, folder)}
+RACES = {race.__name__: race for race in (find, empty, mask, tracker, idle, process, folder)}
 
 
 def _launches(commands: list[list], rounds: int) -> np.ndarray:

@@ -3,6 +3,7 @@ import pytest
 
 from palm_compiler.data.drawn import draw_hand
 from palm_compiler.data.metrics import as_complex, valley_error
+from palm_compiler.evaluation.close_ups import close_up, scanned
 from palm_runtime import Frame, PalmFinder, Problem
 from palm_runtime.locate.search import plan
 
@@ -58,3 +59,13 @@ def test_a_finger_like_line_beside_the_hand_makes_no_wrong_roi_usable(finder):
         if (palm := finder.find(picture)).usable:
             errors.append(valley_error(as_complex(palm.valleys), hand.points))
     assert len(errors) > 24 and max(errors) < 0.1
+
+
+@pytest.mark.parametrize("change", [close_up, scanned])
+def test_a_palm_that_fills_the_picture_is_located(finder, change):
+    located = 0
+    for seed in range(20):
+        picture, hand = change(*draw_hand(seed, length=380, centre=320 + 240j))
+        palm = finder.find(picture)
+        located += palm.found and valley_error(as_complex(palm.valleys), hand.points) < 0.1
+    assert located >= 17
