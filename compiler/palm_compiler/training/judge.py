@@ -40,9 +40,9 @@ class JudgeRecipe:
 
     `kernel` shapes the verifier. With `linear`, both are linear SVMs with the C `cost`. It
     accepts a raw margin over `strictness`, and is sure at `sure` beyond that. A kernel verifier
-    has a second margin for hands over `close_up_from` times the root of the picture's area. The
-    gate passes the share `gate_recall` of the starts that end right. `back_strictness` and
-    `together_strictness` set the limits of the palm's judges of those problems.
+    has a second margin for hands over `close_up_from` times the root of the picture's area,
+    with `close_up_strictness`. The gate passes the share `gate_recall` of the starts that end
+    right. `back_strictness` and `together_strictness` set limits of the palm's judges.
     """
 
     kernel: KernelRecipe = KernelRecipe(40, 96, noise=0.4, decay=2e-3)  # noqa: RUF009
@@ -51,6 +51,7 @@ class JudgeRecipe:
     cost: Annotated[float, Range(1e-9, 1e3)] = 2e-5
     gate_recall: Annotated[float, Range(0.5, 1)] = 0.985
     strictness: float = 0.0
+    close_up_strictness: float = 0.0
     back_strictness: float = 0.6
     together_strictness: float = 0.7
     sure: float = 0.6
@@ -124,11 +125,13 @@ def fit_judge(
             "verifier on; check the labels, or raise the recipe's numbers of scenes"
         )
     verifier = _Examples(features, right, right | wrong)
+    levels: float | np.ndarray = recipe.strictness
     if start := recipe.close_up_from:
+        levels = np.array([recipe.strictness, recipe.close_up_strictness])
         # Each margin learns a little past the boundary, so that it is sound right up to it.
         own = np.stack((sizes < start * _OVERLAP, sizes > start / _OVERLAP), axis=1)
         verifier = _Examples(features, np.stack((right, right), 1), own & (right | wrong)[:, None])
-    verify = verifier.fit(recipe.kernel, recipe, rng, lambda _: recipe.strictness)
+    verify = verifier.fit(recipe.kernel, recipe, rng, lambda _: levels)
     first = features[:, : cascade.spec.feature_length(cascade.spec.stages[0])]
     gate = _Examples(first, right, right | np.isinf(errors)).fit(
         _GATE, recipe, rng, lambda seen: float(np.quantile(seen[right], 1 - recipe.gate_recall))
@@ -152,7 +155,7 @@ class _Examples(NamedTuple):
         kernel: KernelRecipe,
         recipe: JudgeRecipe,
         rng: np.random.Generator,
-        level: Callable[[np.ndarray], float],
+        level: Callable[[np.ndarray], float | np.ndarray],
     ) -> Fitted:
         """An SVM that says yes over `level(margins)`, given its first raw margins [n]."""
         features, labels, clear = self
@@ -165,7 +168,7 @@ class _Examples(NamedTuple):
             return linear_svm(svm)
         machine = fit_kernel(features, Targets(labels, worth=clear), kernel, rng)
         margins = np.concatenate([outputs(machine, features[part])[:, 0] for part in parts])
-        return replace(machine, bias=machine.bias - np.float32(level(margins)))
+        return replace(machine, bias=machine.bias - np.asarray(level(margins), np.float32))
 
 
 def _descend(

@@ -1,7 +1,7 @@
 """The augmented pictures that the search, the cascade and the judges are fitted on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
 import cv2
@@ -23,6 +23,7 @@ _LENGTHS = 64, 180  # of a scene's hand, in pixels
 _BACKGROUNDS, _BACKGROUND_SIDE = 700, 448
 _EMPTY_SIZE = 272, 208
 _ENDS = [POINTS.index("wrist"), POINTS.index("middle_tip")]
+_GESTURES = 0.6  # the share of hand-free scenes that show another gesture
 _DISTANT = 0.25  # the share of whole-hand scenes with a small hand and much around it
 _CLOSE_UP_LENGTHS = 1.15, 2.7  # of a close-up's hand, over the picture's short side
 _STUB = 0.04  # the least of each gap that a close-up shows, in hand lengths
@@ -119,13 +120,13 @@ def empty_scenes(
 ) -> list[Frame]:
     """Clutter, faces, and close-ups of other gestures in clutter."""
     gestures = [photo for photo in photos if photo.hand is None and not _is_scenery(photo)]
-    frames = []
+    frames, fewer = [], replace(recipe, close_ups=recipe.close_ups / 2)
     for _ in progress(range(recipe.empty), "hand-free scenes"):
-        if gestures and rng.random() < 0.45:
+        if gestures and rng.random() < _GESTURES:
             picture = gestures[rng.integers(len(gestures))].pixels()
             height, width = picture.shape[:2]
             cutout = Cutout(picture, None, complex(width / 2, height), complex(width / 2, 0))
-            picture = _placed(cutout, np.empty(0, complex), pool, recipe, rng)[0]
+            picture = _placed(cutout, np.empty(0, complex), pool, fewer, rng)[0]
         else:
             picture = augment.photograph(augment.background(pool, _EMPTY_SIZE, rng), rng)
         frames.append(_frame(picture))
