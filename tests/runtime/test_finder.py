@@ -4,8 +4,10 @@ import io
 import json
 import multiprocessing
 import pickle
+import re
 from concurrent.futures import ProcessPoolExecutor
 from importlib import metadata
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,6 +18,7 @@ import palm_runtime
 from palm_compiler.data.drawn import draw_hand
 from palm_compiler.data.metrics import LOCATED, as_complex, valley_error
 from palm_runtime import OptionError, PalmFinder, Problem, draw_palm
+from palm_runtime.palm.quality import LIMITS
 
 PICTURE, HAND = draw_hand(2, length=380, angle=10, centre=320 + 240j, side="left")
 
@@ -128,3 +131,10 @@ def test_drawing_marks_the_valleys_on_a_copy(finder):
     assert drawn.shape == PICTURE.shape and (before == PICTURE).all()
     x, y = palm.valleys[0].round().astype(int)
     assert drawn[y, x].tolist() == [0, 230, 255]
+
+
+def test_the_page_lists_every_problem_with_its_hint_and_every_limit():
+    page = (Path(__file__).parents[2] / "docs/api.md").read_text()
+    for problem in Problem:
+        assert re.search(rf"^\| `{problem}` \|.*\| {problem.hint} \|$", page, re.M), problem
+    assert [name for name in LIMITS if f"`{name}`" not in page] == []
