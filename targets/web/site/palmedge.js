@@ -5,7 +5,7 @@
 import * as ort from "./onnxruntime/ort.js";
 
 /**
- * An upright picture that is not mirrored. ImageData is used as it is; the rest go through a canvas.
+ * An upright picture that is not mirrored. ImageData is not copied: keep it until the result comes.
  * @typedef {ImageData | ImageBitmap | HTMLVideoElement | HTMLImageElement | HTMLCanvasElement
  *   | OffscreenCanvas} Picture
  */
@@ -172,7 +172,9 @@ class Model {
   /** The `image` input. @param {Picture} picture */
   pixels(picture) {
     const { data, width, height } = "data" in picture ? picture : this.#draw(picture);
-    return new ort.Tensor("uint8", data, [height, width, 4]);
+    // onnxruntime would copy a clamped array, which takes as long as the model does.
+    const bytes = new Uint8Array(data.buffer, data.byteOffset, data.length);
+    return new ort.Tensor("uint8", bytes, [height, width, 4]);
   }
 
   /** @param {Exclude<Picture, ImageData>} picture */
