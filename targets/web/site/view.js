@@ -20,6 +20,10 @@ const roi = /** @type {HTMLCanvasElement} */ (element("roi"));
 const [hint, frame, ring, actions] = ["hint", "frame", "ring", "actions"].map(element);
 let hintShownAt = -Infinity;
 let speakTimer = 0;
+let chosenButton = ""; // the id of the last one that the person moved to
+actions.addEventListener("focusin", () => {
+  chosenButton = document.activeElement?.id ?? "";
+});
 
 /**
  * Changes to a screen. It starts without a picture or a result.
@@ -53,8 +57,10 @@ function showButtons(ids) {
   for (const [index, id] of ids.entries()) element(id).classList.toggle("main", index === 0);
   if (!actions.contains(focused)) return;
   // A button that goes would take the keyboard's place on the page with it.
-  const stays = focused && ids.includes(focused.id) && document.body.dataset.mood !== "done";
-  element(stays ? focused.id : ids[0]).focus({ preventScroll: true });
+  const wanted = chosenButton;
+  const returns = ids.includes(wanted) && document.body.dataset.mood !== "done";
+  element(returns ? wanted : ids[0]).focus({ preventScroll: true });
+  chosenButton = wanted;
 }
 
 /** @param {string} text @param {number} delay Milliseconds for which it must stand first. */

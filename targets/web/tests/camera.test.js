@@ -82,6 +82,7 @@ test("with two cameras", async (t) => {
     await v.press(page, "Switch camera");
     await live(2);
     assert.deepEqual(await v.trackStates(page), ["ended", "live"]);
+    assert.equal(await page.evaluate(() => document.activeElement.id), "switch");
     await hide(true);
     assert.deepEqual(await v.trackStates(page), ["ended", "ended"]);
     await hide(false);

@@ -36,7 +36,8 @@ def package(*arguments):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("web")
-    assert package("-o", folder / "site", "--onnxruntime-web", write_package(folder / "npm")) == 0
+    options = "--roi-size", 96, "--side", "left", "--onnxruntime-web", write_package(folder / "npm")
+    assert package("-o", folder / "site", *options) == 0
     return folder / "site"
 
 
@@ -53,9 +54,13 @@ def npm(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["still", "stream"])
-def test_each_model_has_its_metadata_beside_it(site, name):
+def test_each_model_has_the_options_and_its_metadata_beside_it(site, name):
     model = ExportedModel(site / f"{name}.onnx")
     assert (model.options.pixels, model.options.stream) == ("rgba", name == "stream")
+    assert (model.options.roi_size, model.metadata.get("side")) == (
+        96,
+        {"stream": "left"}.get(name),
+    )
     assert json.loads((site / f"{name}.json").read_text()) == model.metadata
 
 
