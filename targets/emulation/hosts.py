@@ -22,9 +22,9 @@ import numpy as np
 
 from machines import ROOT
 from palm_compiler.data.drawn import draw_hand, draw_scene
-from palm_compiler.evaluation.clips import clip
-from palm_compiler.evaluation.table import UNMEASURED, text_table
-from palm_compiler.packaging.reports import agree
+from palm_compiler.evaluation.clips import clip, noisy
+from palm_compiler.evaluation.table import UNMEASURED, decimal, text_table
+from palm_compiler.packaging.reports import VALLEYS_P95, VALLEYS_WORST, Agreement, agree
 from palm_compiler.standalone.export import export
 from palm_compiler.standalone.inputs import inputs_of
 from palm_compiler.standalone.options import Options, Pixels
@@ -39,6 +39,7 @@ SKIPPED = 77  # a host's exit status where its tools are missing
 # Rounding may tip a few frames over a limit, and so change `usable` or the hint.
 MOST_VERDICTS_DIFFERING = 0.02
 ROI_LEVELS, QUALITY_LIMIT = 3.0, 0.1  # between two results for one hand
+_SLIGHT_NOISE, _NOISE_LIMIT = 0.4, 2  # grey levels; times what that noise does to a clip
 
 
 class Host(NamedTuple):
@@ -54,6 +55,13 @@ class Line(NamedTuple):
     verdict: tuple[float, float]  # `usable` and `hint`
     quality: float
     roi_mean: float
+
+
+class Expected(NamedTuple):
+    """Python's own `lines`, and how far a host's valleys may be from them, in |AD|."""
+
+    lines: str
+    valleys_p95: float = VALLEYS_P95
 
 
 class Row(NamedTuple):
@@ -95,15 +103,29 @@ def drawn_clip() -> Iterator[np.ndarray]:
         yield from (frame for frame, _ in clip(image, hand, 16, speed=speed, seed=seed))
 
 
-def write_frames(folder: Path, bundle: Bundle, options: Options, photos: Iterable[Path]) -> str:
-    """Write the model with the photos or, for a stream, a clip. Returns Python's own lines.
-
-    Planes come turned and mirrored: photos in every way, and the clip as from a front camera.
-    """
+def write_frames(
+    folder: Path, bundle: Bundle, options: Options, photos: Iterable[Path]
+) -> Expected:
+    """Write the model with the photos or, for a stream, a clip, and run them from Python."""
     folder.mkdir(parents=True)
     (folder / "model.onnx").write_bytes(export(bundle, options))
+    if not options.stream:
+        return Expected(_written(folder, options, map(read_image, photos)))
+    # A stream feeds its results back, so two runs that once round apart stay a jitter apart.
+    clean, rng = list(drawn_clip()), np.random.default_rng(0)
+    disturbed = _written(folder, options, (noisy(image, _SLIGHT_NOISE, rng) for image in clean))
+    lines = _written(folder, options, clean)
+    spread = _agreement(_parsed(lines), _parsed(disturbed)).p95 or 0
+    return Expected(lines, max(VALLEYS_P95, _NOISE_LIMIT * spread))
+
+
+def _written(folder: Path, options: Options, images: Iterable[np.ndarray]) -> str:
+    """Python's lines for the images, which replace the folder's frames.
+
+    Planes come turned and mirrored: photos in every way, and a clip as from a front camera.
+    """
     lines = []
-    for index, image in enumerate(drawn_clip() if options.stream else map(read_image, photos)):
+    for index, image in enumerate(images):
         name, frame = f"frame{index:03}", Frame(image)
         if options.pixels == "yuv":
             turns, mirrored = (3, True) if options.stream else (index % 4, index % 3 == 2)
@@ -117,7 +139,7 @@ def write_frames(folder: Path, bundle: Bundle, options: Options, photos: Iterabl
     return "\n".join(run_frames(folder))
 
 
-def run_host(host: Host, stream: bool, folder: Path, expected: str) -> Row:
+def run_host(host: Host, stream: bool, folder: Path, expected: Expected) -> Row:
     """Run a host on a folder that `write_frames` wrote, and compare it with `expected`."""
     cells = {"Host": host.name, "Frames": f"{host.pixels} {'clip' if stream else 'photos'}"}
     limit = ["timeout", "-k", "5", "900"]  # status 124: the host hung
@@ -133,14 +155,22 @@ def run_host(host: Host, stream: bool, folder: Path, expected: str) -> Row:
     return Row(cells | row.cells | {"Result": "FAIL" if faults else "pass"}, faults)
 
 
-def compare(expected: str, printed: str) -> Row:
+def compare(expected: Expected, printed: str) -> Row:
     """A host's lines against Python's. Lines that name no frame are passed over."""
-    ours, theirs = _parsed(expected), _parsed(printed)
+    ours, theirs = _parsed(expected.lines), _parsed(printed)
     if missing := [name for name in ours if name not in theirs]:
         return Row({}, [f"printed no line of 16 fields for {', '.join(missing[:5])}"])
     pairs = {name: (ours[name], theirs[name]) for name in ours}
-    agreement = agree(*([pair[side].result for pair in pairs.values()] for side in (0, 1)))
-    faults = agreement.faults()
+    agreement = _agreement(ours, theirs)
+    faults = [f"{name}: found or side differs" for name in agreement.differing]
+    for measure, gap, limit in (
+        ("95th percentile", agreement.p95, expected.valleys_p95),
+        ("worst", agreement.worst, VALLEYS_WORST),
+    ):
+        if gap is None or not gap <= limit:
+            faults.append(
+                f"the valleys' {measure} is {decimal(gap)} away; the limit is {limit:.4f}"
+            )
     differing = [name for name, (one, other) in pairs.items() if one.verdict != other.verdict]
     if len(differing) > max(1, MOST_VERDICTS_DIFFERING * len(pairs)):
         faults.append(f"usable or the hint differs for {', '.join(differing[:5])}")
@@ -167,6 +197,10 @@ def table(rows: Sequence[Row]) -> str:
     return "\n".join(
         [text_table([titles, *cells]), *(fault for row in rows for fault in row.faults)]
     )
+
+
+def _agreement(ours: dict[str, Line], theirs: dict[str, Line]) -> Agreement:
+    return agree(*([side[name].result for name in ours] for side in (ours, theirs)))
 
 
 def _parsed(text: str) -> dict[str, Line]:

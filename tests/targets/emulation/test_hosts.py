@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bundles import built_in
-from hosts import Host, compare, run_host, write_frames
+from hosts import Expected, Host, compare, run_host, write_frames
 from palm_compiler.standalone.options import Options
 
 ROOT = Path(__file__).parents[3]
@@ -17,7 +17,8 @@ LINES = "a 1 1 0 12 0.9 0.8 120 200 300 250 200 300 200 350 250\nb 0 0 -1 0 0 0 
     ("old", "new", "fault"),
     [
         ("a 1 1 0", "a 1 1 1", "found or side differs"),
-        ("200 300 250", "210 300 250", "a valley is"),
+        ("200 300 250", "210 300 250", "the valleys' worst"),
+        ("200 300 250", "203 300 250", "95th percentile"),
         ("120", "90", "the ROI's mean"),
         ("0.8", "nan", "the quality"),
         ("b 0", "c 0", "no line"),
@@ -25,13 +26,13 @@ LINES = "a 1 1 0 12 0.9 0.8 120 200 300 250 200 300 200 350 250\nb 0 0 -1 0 0 0 
     ],
 )
 def test_a_wrong_line_is_a_fault(old, new, fault):
-    assert not compare(LINES, f"a host's own chatter\n{LINES}\n").faults
-    assert fault in " ".join(compare(LINES, LINES.replace(old, new)).faults)
+    assert not compare(Expected(LINES), f"a host's own chatter\n{LINES}\n").faults
+    assert fault in " ".join(compare(Expected(LINES), LINES.replace(old, new)).faults)
 
 
 def test_wrong_hints_are_a_fault():
     wrong = LINES.replace(" 12 ", " 11 ").replace("-1 0", "-1 1")
-    assert "the hint differs" in " ".join(compare(LINES, wrong).faults)
+    assert "the hint differs" in " ".join(compare(Expected(LINES), wrong).faults)
 
 
 def test_a_host_passes_fails_or_is_skipped(tmp_path):
