@@ -12,7 +12,8 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from hosts import Host, Row, add_photo_options, listed_hosts, run_host, sample, table, write_frames
+from host_lines import Row, table
+from hosts import Host, add_photo_options, listed_hosts, run_host, sample, write_frames
 from machines import MACHINES
 from palm_compiler.graphs.target import load_target
 from palm_compiler.packaging.python import write_package

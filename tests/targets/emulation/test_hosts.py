@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from bundles import built_in
-from hosts import Expected, Host, compare, run_host, write_frames
+from host_lines import Expected, compare
+from hosts import Host, run_host, write_frames
 from palm_compiler.standalone.options import Options
 
 ROOT = Path(__file__).parents[3]
