@@ -66,6 +66,7 @@ def compare(expected: Expected, printed: str) -> Row:
     cells = {
         "Hands": f"{hands}/{len(pairs)}",
         **agreement.cells(),
+        "Limit on p95": decimal(expected.valleys_p95),
         "Hints differ": str(len(differing)),
     }
     del cells["Mask IoU"]

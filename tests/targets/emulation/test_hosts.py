@@ -47,3 +47,16 @@ def test_a_host_passes_fails_or_is_skipped(tmp_path):
     ):
         row = run_host(Host("host", "yuv", [sys.executable, *command]), False, folder, expected)
         assert (row.cells["Result"], bool(row.faults)) == (result, result == "FAIL")
+
+
+def test_a_clips_limit_still_catches_a_dropped_state_and_a_late_frame(tmp_path):
+    folder = tmp_path / "frames"
+    expected = write_frames(folder, built_in(), Options("grey", stream=True), [])
+    script = (ROOT / "targets/emulation/run_frames.py").read_text()
+    forgetful = script.replace('= outputs["next_state"]', '= outputs["next_state"] * 0')
+    assert forgetful != script
+    host = Host("host", "grey", [sys.executable, "-c", forgetful])
+    assert "the hint differs" in " ".join(run_host(host, True, folder, expected).faults)
+    names, results = zip(*(line.split(" ", 1) for line in expected.lines.split("\n")), strict=True)
+    late = "\n".join(map(" ".join, zip(names, (results[0], *results), strict=False)))
+    assert "the valleys' worst" in " ".join(compare(expected, late).faults)
