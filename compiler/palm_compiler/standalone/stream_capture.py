@@ -37,6 +37,8 @@ class Capture:
             mean_step=1,
             alike=1,
             better=1,
+            on_trial=1,
+            firm=1,  # a frame is kept, and is not on trial
             kept=self._kept.length,
         )
         self._layout = Layout(
@@ -114,10 +116,19 @@ class Capture:
         steady = joined & (moved < spec.steady_step)
 
         # The id, the traits and the quality change only on a judged frame.
-        count, alike, better, kept, roi = choose(
+        firm = before.firm + before.on_trial * steady.float()
+        count, alike, better, kept, roi, on_trial, firm = choose(
             step.judged,
-            lambda: self._keep(state, before, step, suitable, steady),
-            lambda: [before.count, before.alike, before.better, before.kept, state.roi],
+            lambda: self._keep(state, before, step, suitable, steady, firm),
+            lambda: [
+                before.count,
+                before.alike * firm,
+                before.better,
+                before.kept,
+                state.roi,
+                [0.0],
+                firm,
+            ],
         )
         had_enough = count >= wanted
         counted = (count + (steady & suitable).float()).clip(high=alike + (wanted - 1))
@@ -146,6 +157,8 @@ class Capture:
             mean_step=mean_step,
             alike=alike,
             better=better,
+            on_trial=on_trial,
+            firm=firm,
             kept=kept,
         )
         after = state.but(
@@ -161,20 +174,30 @@ class Capture:
         return [after, index, progress, step.hand_id.to(np.int32), hint]
 
     def _keep(
-        self, state: Record, before: Record, step: Step, suitable: Tensor, steady: Tensor
+        self,
+        state: Record,
+        before: Record,
+        step: Step,
+        suitable: Tensor,
+        steady: Tensor,
+        firm: Tensor,
     ) -> list[Tensor]:
         """Keep a judged frame if it is this hand's best.
 
         It gives the count so far, whether the kept frame is like this one and whether it is worse
-        (0 or 1), and that frame: its record and its ROI.
+        (0 or 1), that frame's record and ROI, and the new `on_trial` and `firm`.
         """
         palm, wanted, old = step.palm, self._options.steady_frames, self._kept.unpack(before.kept)
         same = before.hand_id.equals(step.hand_id)
         known = before.captured_ids.equals(step.hand_id).float().max(0)
-        count, traits = op.where(same, before.count, known * wanted), old.traits * same.float()
+        count, traits = (
+            op.where(same, before.count, known * wanted),
+            old.traits * (same.float() * firm),
+        )
         alike = likeness(traits, step.traits) >= self._spec.same_view
         better = palm.quality > _HELD.unpack(old.palm).quality
-        taken = suitable & ((steady & better) | (~alike & (steady | (count >= wanted))))
+        taken = suitable & ((steady & better) | ~alike)
+        on_trial = (taken & ~(steady | (count >= wanted))).float()
         kept, roi = choose(
             taken,
             lambda: [
@@ -183,7 +206,15 @@ class Capture:
             ],
             lambda: [old.but(traits=traits), state.roi],
         )
-        return [count, (alike | taken).float(), (better & ~taken).float(), kept, roi]
+        return [
+            count,
+            (alike | taken).float(),
+            (better & ~taken).float(),
+            kept,
+            roi,
+            on_trial,
+            op.where(taken, 1 - on_trial, firm),
+        ]
 
 
 def _step(before: Tensor, now: Tensor) -> Tensor:

@@ -41,6 +41,7 @@ class Capture:
         self._captured_ids: tuple[int | None, int | None] = (None, None)
         self._count, self._mean_step, self._judge_next = 0, 0.0, False
         self._held: Palm | None = None  # this hand's best frame
+        self._on_trial = False  # that frame was not steady, so it stays only if the next one is
         self._held_traits = np.empty(0)
 
     @property
@@ -77,13 +78,17 @@ class Capture:
             self._hand_id, self._held = palm.hand_id, None
             self._count = self.steady_frames * (palm.hand_id in self._captured_ids)
         steady = self._is_steady(before, palm)
+        if self._on_trial and not steady:
+            self._held = None
+        self._on_trial = False
         had_enough = self._count == self.steady_frames
         suitable = palm.usable and self.side in (None, palm.side)
         alike = self._held is not None and self._held_traits.dot(traits) >= self._spec.same_view
         if judged and suitable:
             better = self._held is not None and palm.quality > self._held.quality
-            if (steady and better) or (not alike and (steady or had_enough)):
+            if (steady and better) or not alike:
                 self._held, self._held_traits, alike = palm, traits, True
+                self._on_trial = not (steady or had_enough)
         if steady and suitable and not had_enough:
             # The last frame counts only when there is one to hand over.
             self._count = min(self._count + 1, self.steady_frames - (not alike))

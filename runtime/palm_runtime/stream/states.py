@@ -51,8 +51,9 @@ class Facts(NamedTuple):
 def decide(facts: Facts) -> tuple[CaptureState, bool]:
     """The state, and whether to have the next frame judged, which takes three times as long.
 
-    Only a judged frame is kept. So each frame of a hand at rest is judged until it is captured, and
-    that of a nearly steady hand when there is none to keep or a better one may be had.
+    The tracker judges every frame that looks different. Only a judged frame is kept, so a capture
+    asks for more when it has none to keep or a better one may be had, and for a refused hand at
+    rest, whose refusal may have been a narrow one.
     """
     if facts.alike and facts.enough:
         state = CaptureState.DONE if facts.had_enough else CaptureState.CAPTURED
@@ -60,7 +61,7 @@ def decide(facts: Facts) -> tuple[CaptureState, bool]:
         state = CaptureState.HOLDING if facts.suitable else CaptureState.WRONG_SIDE
     else:
         state = CaptureState.ADJUSTING
-    if facts.settled and state not in HANDING_OVER:
-        return state, facts.suitable or not (facts.usable or facts.too_far)
+    if state == CaptureState.ADJUSTING:
+        return state, facts.settled and not facts.too_far
     needed = facts.better if facts.alike else facts.half
     return state, facts.settling and facts.suitable and needed

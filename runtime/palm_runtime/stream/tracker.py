@@ -79,10 +79,15 @@ class Tracker:
 
     def update(self, image: Image, mask: bool = False) -> Palm:
         """The palm in the stream's next frame. It takes what `PalmFinder.find` takes."""
-        return self.step(image, mask).palm
+        return self.step(image, mask, confirm=True).palm
 
-    def step(self, image: Image, mask: bool = False, judge: bool = False) -> Step:
-        """`update`, with what a capture needs. `judge` asks for a verdict on this very frame."""
+    def step(
+        self, image: Image, mask: bool = False, judge: bool = False, confirm: bool = False
+    ) -> Step:
+        """`update`, with what a capture needs. `judge` asks for a verdict on this very frame.
+
+        With `confirm`, a slightly changed ROI gets no new fit, and so does not count as judged.
+        """
         frame = as_frame(image)
         if frame.buffer_size != self._size:
             self.reset()
@@ -91,7 +96,7 @@ class Tracker:
         if track := self._track:
             expected = track.fit.shape * track.motion.spin + track.motion.shift
             due = judge or self._now >= track.judge_at
-            if not due and (step := self._carry(frame, track, expected, mask)):
+            if not due and (step := self._carry(frame, track, expected, mask, confirm)):
                 return step
             if fit := self._refit(frame, track, expected):
                 if self._now >= track.rival_at and self._rivals.may_exist(frame, fit, track.usable):
@@ -107,7 +112,9 @@ class Tracker:
             self._empty = Step(self._describer.describe(frame, None))
         return self._empty
 
-    def _carry(self, frame: Frame, track: _Track, expected: np.ndarray, mask: bool) -> Step | None:
+    def _carry(
+        self, frame: Frame, track: _Track, expected: np.ndarray, mask: bool, confirm: bool
+    ) -> Step | None:
         """The result with the last verdict, or None if the hand or its palm looks different."""
         last = track.fit
         shape = self._follower.follow(frame, Fit(expected, *last[1:]), track.appearance)
@@ -115,7 +122,8 @@ class Tracker:
             return None
         fit, motion = smoothed(last, Fit(shape, *last[1:]), self.spec)
         cut = self._describer.cut(frame, fit)
-        if not (track.signature.matches(cut.pixels) or self._confirm(frame, track, fit, cut)):
+        same = track.signature.matches(cut.pixels)
+        if not (same or (confirm and self._confirm(frame, track, fit, cut))):
             return None
         track.fit, track.motion = fit, motion or Motion()
         hand_id = self._identities.seen(self._now)

@@ -150,7 +150,7 @@ def test_what_is_returned_was_judged_on_that_very_frame(finder, people, monkeypa
     monkeypatch.setattr(finder.describer, "judge", lambda *a: judged.append(a[2][1]) or judge(*a))
     capture = finder.capture()
     palms = [capture.update(noisy(people[0], 3, rng)) for _ in range(50)][STEADY:]
-    assert len(judged) < 25
+    assert len(judged) < 10
     assert all(any(palm.roi is roi for roi in judged) for palm in palms)
 
 
@@ -169,3 +169,10 @@ def test_the_queue_example_saves_one_roi_a_person(people, tmp_path, monkeypatch)
     monkeypatch.setattr(sys, "argv", ["", str(tmp_path / "queue.avi"), str(tmp_path / "rois")])
     runpy.run_path(str(Path(__file__).parents[3] / "examples/queue_of_people.py"))
     assert [cv2.imread(str(path)).shape for path in tmp_path.glob("rois/*")] == [(128, 128, 3)] * 3
+
+
+def test_a_first_frame_is_kept_only_if_the_hand_then_stays_put():
+    first, later, carried = step(0.9), step(x=10), step(judged=False)
+    assert feed(scripted(), [first, *[carried] * STEADY])[-1] is first.palm
+    moved = [first, step(x=10, judged=False), *[later] * STEADY]
+    assert feed(scripted(), moved)[-1] is later.palm
