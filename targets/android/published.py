@@ -28,7 +28,7 @@ def unpack() -> None:
     shutil.rmtree(AAR, ignore_errors=True)
     with zipfile.ZipFile(fetch(f"{artifact}:aar")) as archive:
         wanted = re.compile(r"classes\.jar|AndroidManifest\.xml|jni/(arm64-v8a|x86_64)/.+")
-        archive.extractall(AAR, filter(wanted.fullmatch, archive.namelist()))
+        archive.extractall(AAR, [name for name in archive.namelist() if wanted.fullmatch(name)])
 
 
 def adapt(folder: Path) -> None:
