@@ -9,7 +9,9 @@ import numpy as np
 from palm_compiler.standalone.layouts import Buffer
 from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op
 
-GROUP = 16  # blocks in one row of the product
+# Blocks in one row of the product. Sixteen fill an x86 register, which pays for single pixels; for
+# larger blocks eight are as quick there, and take half the instructions on ARM.
+GROUP, _WIDE_GROUP = 16, 8
 
 
 def unit(buffer: Buffer) -> float:
@@ -39,20 +41,24 @@ def sampled_sums(buffer: Buffer, block: Tensor) -> Tensor:
 
     def trimmed() -> list[Tensor]:
         pixels = buffer.box(skip / 2 * [0, 1], size * block, join([[1], skip]))
-        return [_along_rows(buffer, pixels, block, count)]
+        return [_along_rows(buffer, pixels, block, count, _WIDE_GROUP)]
 
     if (image := buffer.image) is None:
         (sums,) = trimmed()
     else:  # most frames of a camera's size need no copy
         all_read = (count * block).equals(op.reduce_prod(buffer.size))
-        (sums,) = choose(all_read, lambda: [_along_rows(buffer, image, block, count)], trimmed)
+        (sums,) = choose(
+            all_read, lambda: [_along_rows(buffer, image, block, count, _WIDE_GROUP)], trimmed
+        )
     return _down(sums, size, constant([2]))
 
 
-def _along_rows(buffer: Buffer, pixels: Tensor, block: Tensor, count: Tensor) -> Tensor:
+def _along_rows(
+    buffer: Buffer, pixels: Tensor, block: Tensor, count: Tensor, most: int = GROUP
+) -> Tensor:
     """int32: the luma of `pixels`, summed over each of `count` runs of `block` pixels."""
     weights = buffer.weights
-    group = constant(np.gcd(np.arange(GROUP), GROUP)).take(count % GROUP)
+    group = constant(np.gcd(np.arange(most), most)).take(count % most)
     table = constant(np.eye(GROUP, dtype=np.int8)[:, None, None] * weights[:, None])
     matrix = op.expand(op.slice(table, [0, 0], group * [1, 1], [0, 3]), join([block, [1, 1]]))
     return op.matmul_integer(pixels.reshape(count / group, -1), matrix.reshape(-1, group))
