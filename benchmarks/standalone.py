@@ -69,21 +69,28 @@ def accuracy(contest: Contest) -> Table:
     args, finders = contest.args, (contest.finder, contest.model(Options("rgb")))
     rows = [["Runtime / exported", "Views", "Located", "Mean error", "Usable but wrong"]]
     rows[0] += ["False hands", "`usable` agrees"]
+    overall: list[bool] = []
     for table in accuracy_rows.TABLES.values():
         for name, listed, change in table(args.data):
             records = [score(f, listed[: args.most], args.views, change=change) for f in finders]
             summaries = [*map(summarise, records)]
-            agreed = np.mean(
-                [one.usable == other.usable for one, other in zip(*records, strict=True)]
-            )
+            agreed = [one.usable == other.usable for one, other in zip(*records, strict=True)]
+            overall += agreed
             pairs = (
                 [percent(each.located) for each in summaries],
                 [decimal(each.mean_error) for each in summaries],
                 [percent(each.usable_but_wrong) for each in summaries],
                 [percent(each.false_hands) for each in summaries],
             )
-            rows.append([name, str(len(records[0])), *map(" / ".join, pairs), percent(agreed)])
-    return rows
+            rows.append(
+                [
+                    name,
+                    str(len(records[0])),
+                    *map(" / ".join, pairs),
+                    percent(float(np.mean(agreed))),
+                ]
+            )
+    return [*rows, ["all", str(len(overall)), *"----", percent(float(np.mean(overall)))]]
 
 
 def tracking(contest: Contest) -> Table:
