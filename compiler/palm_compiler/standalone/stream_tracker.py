@@ -225,6 +225,7 @@ class _Update:
         )
         rival_wait = op.where(followed, rival_wait, wait.clip(high=spec.rival_every))
         wait = op.where(self._rivals.may_exist(fit, palm.usable), wait.clip(high=rival_wait), wait)
+        cut_to = followed & ~tracker.identities.unpack(identities).number.equals(known.number)
         summary = signature.summarise(cut.pixels)
         track = tracker.track.pack(
             appearance=appearance,
@@ -235,7 +236,7 @@ class _Update:
             quality=verdict.quality,
             usable=palm.usable,
             back_votes=votes,
-            judge_wait=op.where(back ^ (votes > 0), [1.0], wait),
+            judge_wait=op.where((back ^ (votes > 0)) | cut_to, [1.0], wait),
             rival_wait=rival_wait,
         )
         motion = tracker.motion.pack(

@@ -52,6 +52,7 @@ class _Track:
     appearance: np.ndarray
     signature: Signature
     verdict: Verdict
+    hand_id: int
     usable: bool
     back_votes: int  # above 0, most recent verdicts saw the back of the hand
     judge_at: int  # the frame at which it is judged again, even if it looks the same
@@ -202,7 +203,9 @@ class Tracker:
 
         wait = spec.judge_every if SETTLED.issuperset(verdict.problems) else spec.doubted_every
         rival_at = track.rival_at if track else now + min(wait, spec.rival_every)
-        if back != (votes > 0) or self._locator.spec.judge is None:
+        # After a cut the stages started from another hand's shape, and a second run does better.
+        cut_to = track is not None and hand_id != track.hand_id
+        if back != (votes > 0) or cut_to or self._locator.spec.judge is None:
             wait = 1
         elif self._rivals.may_exist(frame, fit, palm.usable):
             wait = min(wait, rival_at - now)
@@ -212,6 +215,7 @@ class Tracker:
             appearance=appearance,
             signature=seen,
             verdict=verdict,
+            hand_id=hand_id,
             usable=palm.usable,
             back_votes=votes,
             judge_at=now + wait,
