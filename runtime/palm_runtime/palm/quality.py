@@ -13,7 +13,6 @@ from palm_runtime.palm.features import describe_patch
 from palm_runtime.palm.patch import sample_patch
 from palm_runtime.palm.roi import Cut
 from palm_runtime.palm.sharpness import measure
-from palm_runtime.palm.sharpness import stencils as _stencils  # noqa: F401
 from palm_runtime.palm.svms import Posture, Svms, SvmSpec
 from palm_runtime.result import Problem
 from palm_runtime.schema import Range

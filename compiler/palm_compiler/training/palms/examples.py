@@ -23,7 +23,7 @@ from palm_runtime.palm.svms import shear_matrix
 # How often each fault is rendered, in pictures of the palm alone and of the whole hand.
 _PALM_FAULTS: dict[Fault, float] = {
     "none": 31, "mild": 11, "thing": 16, "fingers": 8, "light": 7, "file": 3, "glove": 7,
-    "defocus": 6, "motion": 7, "crushed": 4,
+    "defocus": 6, "motion": 7, "crushed": 5,
 }  # fmt: skip
 _HAND_FAULTS: dict[Fault, float] = {
     "none": 68, "mild": 20, "thing": 4, "fingers": 1, "light": 2, "glove": 2, "defocus": 1.5,
@@ -133,9 +133,9 @@ def _posture_worth(subject: Subject) -> float:
 
 def _content_labels(subject: Subject, fault: Fault, shot: Shot) -> dict[str, float]:
     labels: dict[str, float] = {}
-    if shot.hidden > _COVERED or (shot.hidden < _BARE and fault not in COVERS):
+    if shot.hidden > _COVERED or (shot.hidden < _BARE and fault not in (*COVERS, "crushed")):
         labels["covered"] = shot.hidden > _COVERED
-    if fault != "mild" and not (fault == "file" and shot.hidden > 0.5):
+    if fault not in ("mild", "file", "glove"):
         labels["blurred"] = fault in BLURS
     if labels.get("covered") or labels.get("blurred"):
         labels["mismatch"] = 1

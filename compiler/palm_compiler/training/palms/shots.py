@@ -22,6 +22,7 @@ BLURS: tuple[Fault, ...] = ("defocus", "motion", "crushed")
 
 # Blur in shares of the ROI's side: what a good picture may have, and what takes the lines away.
 _DEFOCUS_OK, _DEFOCUS_BAD = 0.012, (0.024, 0.08)  # standard deviations
+_DEFOCUS_INFRARED = 0.018  # lenses are seldom corrected for it, and veins bear more
 _MOTION_OK, _MOTION_BAD = 0.05, (0.14, 0.4)  # lengths
 _BLURRED_SIDE = 70  # pixels; a smaller palm has to be blurred as much as one of this side
 _INFRARED = 0.25  # the share of pictures that show veins
@@ -79,7 +80,7 @@ class Studio:
         clean = canvas.picture
         if fault == "mild" and rng.random() < 0.3:
             hidden = covers.lay_thing(canvas, self.pool, rng.uniform(0.02, 0.4))
-        self._blur(canvas, fault)
+        self._blur(canvas, fault, infrared)
         self._record(canvas, fault)
         if fault == "file":
             hidden = covers.damage_file(canvas)
@@ -130,12 +131,15 @@ class Studio:
                 return 1
         return 0
 
-    def _blur(self, canvas: Canvas, fault: Fault) -> None:
+    def _blur(self, canvas: Canvas, fault: Fault, infrared: bool) -> None:
         rng, more = self.rng, max(_BLURRED_SIDE / canvas.side, 1)
         if fault == "defocus":
-            camera.defocus(canvas, more * log_uniform(rng, *_DEFOCUS_BAD))
+            softness = _DEFOCUS_INFRARED if infrared else 0
+            camera.defocus(canvas, np.hypot(more * log_uniform(rng, *_DEFOCUS_BAD), softness))
         elif fault == "motion":
             camera.shake(canvas, more * log_uniform(rng, *_MOTION_BAD))
+        elif infrared and rng.random() < 0.45:
+            camera.defocus(canvas, rng.random() * _DEFOCUS_INFRARED)
         elif rng.random() < (0.6 if fault == "mild" else 0.25):
             reach = rng.random() * (2 if fault == "mild" else 1)
             if rng.random() < 0.7:
