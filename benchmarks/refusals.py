@@ -13,7 +13,7 @@ import numpy as np
 
 import spoilers
 from harness import parser, save_json
-from palm_compiler.data.photo import Hand, Photo
+from palm_compiler.data.photo import POINTS, Hand, Photo
 from palm_compiler.data.split import split
 from palm_compiler.evaluation import close_ups, degrade
 from palm_compiler.evaluation.scoring import Record, score
@@ -83,9 +83,11 @@ def changes(palms: list[Photo], scenery: list[Photo]) -> dict[str, Change]:
     }
 
 
-def has_whole_roi(record: Record) -> bool:
-    """In a close-up."""
-    corners = spoilers.labelled_roi(record.hand)[2]
+def has_whole_roi(finder: PalmFinder, record: Record) -> bool:
+    """Whether a close-up holds all of the default ROI that its labels give."""
+    assert record.hand
+    shape = record.hand.points[[POINTS.index(name) for name in finder.spec.cascade.points]]
+    corners = finder.describer.placer.corners(shape, "default")
     xy = np.stack((corners.real, corners.imag), axis=1)
     return bool(((xy >= 0) & (xy < close_ups.SIZE)).all())
 
@@ -107,7 +109,9 @@ def main() -> None:
     rows: Rows = [["Palms", "usable", "usable, error over 0.1", "commonest problems"]]
     for name, change in changes(palms, scenery).items():
         records = score(finder, palms, 1, change=change)
-        rows.append(row(name, [r for r in records if "ROI whole" not in name or has_whole_roi(r)]))
+        if "ROI whole" in name:
+            records = [record for record in records if has_whole_roi(finder, record)]
+        rows.append(row(name, records))
     print(text_table(rows))
     save_json(args.json, rows)
 

@@ -51,6 +51,8 @@ def sample_patch(frame: Frame, corners: np.ndarray, mirrored: bool) -> PalmPatch
             )
         )
         size = COLUMNS * per_cell, ROWS * per_cell
+        if plane.ndim == 2 and plane.strides[1] != 1:
+            plane = _cropped(plane, matrix, size)
         return cv2.warpAffine(plane, matrix, size, None, WARP, cv2.BORDER_REPLICATE)
 
     def sample_cells(plane: np.ndarray) -> np.ndarray:
@@ -59,3 +61,17 @@ def sample_patch(frame: Frame, corners: np.ndarray, mirrored: bool) -> PalmPatch
     level = level_for(abs(across) / CELL)
     grey = sample(frame.grey(level), 0.5**level, 0.5**level, CELL)
     return PalmPatch(grey, frame.planes.colour(sample_cells, sample_cells), abs(right - left))
+
+
+def _cropped(plane: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """The part of `plane` that a warp to `size` reads. `matrix` [2, 3] is moved to suit it.
+
+    OpenCV copies an interleaved plane, such as NV21's chroma, before it reads any of it.
+    """
+    spans = []
+    for row, length in zip(matrix, plane.shape[::-1], strict=True):
+        across, down, first = row[0] * size[0], row[1] * size[1], row[2]
+        start = int(min(max(first + min(across, 0) + min(down, 0), 0), length - 1))
+        spans.append(slice(start, int(max(first + max(across, 0) + max(down, 0), start)) + 2))
+        row[2] -= start
+    return plane[spans[1], spans[0]]

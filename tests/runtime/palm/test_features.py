@@ -36,6 +36,13 @@ def test_every_format_gives_the_same_patch(name):
     assert difference(patch.grey, PATCH.grey) < 1 and difference(patch.colour, PATCH.colour) < 1
 
 
+@pytest.mark.parametrize("shift", [0, 300, -330j, -900 + 900j])
+def test_interleaved_chroma_reads_as_planar_does_past_the_edge_too(shift):
+    frames = (Frame(encode(IMAGE, name), name) for name in ("nv21", "i420"))
+    one, other = (sample_patch(frame, CORNERS + shift, False).colour for frame in frames)
+    assert np.abs(one - other.astype(int)).max() <= 1
+
+
 def test_bends_are_those_of_plain_filters():
     def halved(plane):
         return (plane[::2, ::2] + plane[1::2, ::2] + plane[::2, 1::2] + plane[1::2, 1::2]) / 4

@@ -21,7 +21,7 @@ COVERS: tuple[Fault, ...] = ("thing", "fingers", "light", "file", "glove")
 BLURS: tuple[Fault, ...] = ("defocus", "motion", "crushed")
 
 # Blur in shares of the ROI's side: what a good picture may have, and what takes the lines away.
-_DEFOCUS_OK, _DEFOCUS_BAD = 0.012, (0.024, 0.08)  # standard deviations
+_DEFOCUS_OK, _DEFOCUS_BAD = 0.012, (0.021, 0.08)  # standard deviations
 _DEFOCUS_INFRARED = 0.018  # lenses are seldom corrected for it, and veins bear more
 _MOTION_OK, _MOTION_BAD = 0.05, (0.14, 0.4)  # lengths
 _BLURRED_SIDE = 70  # pixels; a smaller palm has to be blurred as much as one of this side
