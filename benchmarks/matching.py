@@ -1,6 +1,7 @@
 """What the ROI and `quality` are worth to a matcher, a plain competitive code.
 
-Few of our photos say whose palm they show, so the error rates only compare the geometries.
+Only two people have several photos of one palm, one in the test sets and one in `train`. So the
+error rates compare the geometries, and say little of a real system's.
 """
 
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ from photo_sets import DARK_SKIN, hand_of, photos
 from refusals import hands_and_scenery, large_palms
 
 FALSE_ACCEPTS = 0.001
+PEOPLE = "person_1", "subhih"  # the groups that are known to be one person each
 COPIES = 12  # mildly spoilt ones of each palm
 
 
@@ -49,14 +51,14 @@ def corner_scatter(finder: PalmFinder, palms: list[Photo]) -> float:
 
 
 def equal_error_rate(finder: PalmFinder, palms: list[Photo]) -> str:
-    """Over all pairs of found palms of one side. A group is one person."""
+    """Over the pairs of found palms of one side that hold one of PEOPLE."""
     found = [(p, roi) for p in palms if (roi := finder.find(p.path).roi) is not None]
     codes = np.array([matcher.encode(roi) for _, roi in found])
-    people = np.array([photo.group for photo, _ in found])
+    known = np.array([photo.group in PEOPLE for photo, _ in found])
     sides = np.array([hand_of(photo).side for photo, _ in found])
-    pairs = np.triu(sides[:, None] == sides, 1)
+    pairs = np.triu((sides[:, None] == sides) & (known[:, None] | known), 1)
     distances = np.array([matcher.distance(code, codes) for code in codes])[pairs]
-    same = (people[:, None] == people)[pairs]
+    same = (known[:, None] & known)[pairs]
     accepts, hits, _ = roc_curve(same, -distances)
     return f"{np.maximum(accepts, 1 - hits).min():.1%} ({same.sum()} genuine pairs)"
 
@@ -112,13 +114,13 @@ def rejections(finder: PalmFinder, palms: list[Photo]) -> Rows:
 
 
 def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--validation", action="store_true", help="score held-out training photos")
-    args = options.parse_args()
+    args = parser(__doc__).parse_args()
     finder = partial(PalmFinder, args.bundle, roi_size=matcher.SIZE)
-    palms = large_palms(hands_and_scenery(args.data, args.validation)[0], 64)
-    named = [photo for photo in palms if photo.source == DARK_SKIN]
-    trained = [p for p in large_palms(photos(args.data, "train"), 64) if p.source == DARK_SKIN]
+    palms = large_palms(hands_and_scenery(args.data, validation=False)[0], 64)
+    named, trained = (
+        [photo for photo in listed if photo.source == DARK_SKIN or photo.group in PEOPLE]
+        for listed in (palms, large_palms(photos(args.data, "train"), 64))
+    )
     geometries = [["ROI", "corners' scatter", "equal error rate", "the same on `train`"]]
     for name in get_args(Geometry):
         own = finder(roi_geometry=name)

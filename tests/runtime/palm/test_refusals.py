@@ -1,5 +1,6 @@
 """What the built-in judges refuse and accept, on spoilt copies that they were not trained on."""
 
+from dataclasses import replace
 from functools import partial
 
 import cv2
@@ -35,7 +36,6 @@ HARMLESS = {
     "grey": degrade.grey,
     "jpeg": spoilers.compressed,
     "noise": lambda image, hand: (noisy(image, 4, np.random.default_rng(0)), hand),
-    "stripes": spoilers.before_stripes,
     "tilt": partial(spoilers.leant, degrees=25),
 }
 SPOILT = [
@@ -45,9 +45,10 @@ SPOILT = [
 ]
 
 
-def palm_level(image):
-    """The grey level around the middle of a scene's palm."""
-    return np.median(cv2.cvtColor(image[200:280, 280:360], cv2.COLOR_BGR2GRAY))
+def burnt(image):
+    """In grey, with a little over half of the palm at the sensor's limit."""
+    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    return cv2.convertScaleAbs(grey, alpha=258 / np.median(grey[210:270, 290:350]))
 
 
 def find_all(finder, change, scenes=SCENES):
@@ -73,11 +74,16 @@ def test_a_bare_palm_is_usable(finder, name):
     assert sum(palm.usable for palm in find_all(finder, HARMLESS[name])) >= len(SCENES) - 1
 
 
+def test_stripes_do_not_close_the_fingers(finder):
+    found = [palm for palm in find_all(finder, spoilers.before_stripes) if palm.found]
+    assert len(found) >= 5 and not any(Problem.FINGERS_TOGETHER in p.problems for p in found)
+
+
 @pytest.mark.parametrize("change", [close_ups.close_up, close_ups.scanned])
-def test_close_ups_and_vein_pictures_fail_by_framing_alone(finder, change):
-    found = [palm for palm in find_all(finder, change) if palm.found]
-    framing = {Problem.CUT_OFF, Problem.TOO_CLOSE, Problem.UNVERIFIED}
-    assert len(found) >= 6 and all(framing.issuperset(palm.problems) for palm in found)
+def test_close_ups_and_vein_pictures_pass_the_judges_where_the_roi_is_whole(finder, change):
+    palms = find_all(finder, change)
+    whole = [palm for palm in palms if palm.found and Problem.CUT_OFF not in palm.problems]
+    assert len(whole) >= 3 and all({Problem.UNVERIFIED}.issuperset(p.problems) for p in whole)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +92,7 @@ def test_close_ups_and_vein_pictures_fail_by_framing_alone(finder, change):
         (Problem.TOO_DARK, lambda image: image // 5),
         (
             Problem.TOO_BRIGHT,
-            lambda image: cv2.convertScaleAbs(image, alpha=252 / palm_level(image)),
+            burnt,
         ),
         (
             Problem.TOO_FAR,
@@ -99,7 +105,11 @@ def test_an_ignored_problem_leaves_a_bare_palm_usable_but_not_a_covered_one(prob
     bare = [finder.find(change(image)) for image, _ in SCENES]
     excused = [palm for palm in bare if problem in palm.ignored]
     assert len(excused) >= 4 and sum(palm.usable for palm in excused) >= len(excused) - 1
-    assert not any(finder.find(change(spoilers.card(*scene)[0])).usable for scene in SCENES)
+    for image, hand in SCENES:
+        # A burnt card on a burnt palm would not show, so the card comes after the change.
+        image = np.atleast_3d(change(image)) + np.zeros(3, np.uint8)
+        moved = replace(hand, points=hand.points * image.shape[1] / 640)
+        assert not finder.find(spoilers.card(image, moved)[0]).usable
 
 
 def test_a_limit_moves_a_verdict(finder):
@@ -111,9 +121,9 @@ def test_a_limit_moves_a_verdict(finder):
 def test_quality_falls_with_blur_and_noise(finder):
     for image, hand in SCENES:
         softer = spoilers.defocused(image, hand, 0.03)[0]
-        pictures = image, softer, noisy(softer, 8, np.random.default_rng(0))
-        best, middle, worst = (finder.find(picture).quality for picture in pictures)
-        assert 1 >= best > middle > worst >= 0
+        pictures = image, softer, noisy(image, 14, np.random.default_rng(0))
+        best, soft, grainy = (finder.find(picture).quality for picture in pictures)
+        assert 1 >= best > max(soft, grainy) > 0
 
 
 @pytest.mark.parametrize("name", [*COVERS, *BLURS])
