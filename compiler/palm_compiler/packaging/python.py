@@ -1,23 +1,18 @@
 """Writes the folder that a device needs: the runtime, one bundle, and how to install them."""
 
 import re
-import shutil
 import subprocess
 import sys
-import tempfile
-from collections import defaultdict
 from importlib import metadata
 from pathlib import Path
 
-import onnx
-
 import palm_runtime
 from palm_compiler.graphs.target import Target, target_faults
-from palm_runtime.bundle.reader import BUILT_IN, Bundle, read_bundle
+from palm_compiler.packaging.folder import model_card, new_folder, write_files
+from palm_compiler.packaging.operators import required_operators
+from palm_runtime.bundle.reader import BUILT_IN, Bundle
 from palm_runtime.device.golden import read_golden
-from palm_runtime.engine import onnxruntime
 from palm_runtime.errors import BundleError, OptionError, PalmError
-from palm_runtime.files import WriteError, replacing
 
 # Raspberry Pi OS Bookworm has Python 3.11, and its picamera2 fails to import beside numpy 2, which
 # OpenCV requires from 4.12 on. Later systems have a later Python, and numpy 2 themselves.
@@ -91,47 +86,10 @@ def write_package(bundle: Bundle, target: Target, folder: Path, wheels: str | No
         )
     if wheels and not re.fullmatch(r"3\.(1[1-9]|[2-9]\d)", wheels):
         raise OptionError(f"--wheels: expected a Python from 3.11 on, such as 3.13, not {wheels!r}")
-    folder = folder.resolve()
-    with replacing(folder) as draft:
-        if folder.exists() and any(folder.iterdir()):
-            raise WriteError(f"{folder}: not empty; remove it, or name a new folder")
-        try:
-            for name, data in _files(bundle, target, bool(wheels)).items():
-                (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                (draft / name).write_bytes(data)
-            if wheels:
-                _download(draft, target, wheels)
-        except BaseException:
-            shutil.rmtree(draft, ignore_errors=True)
-            raise
-
-
-def required_operators(graphs: dict[str, bytes]) -> str:
-    """The file that onnxruntime's build takes as --include_ops_by_config.
-
-    onnxruntime fuses operators as it loads a graph, so those before and after are both needed.
-    """
-    operators = defaultdict(set)
-    with tempfile.TemporaryDirectory() as scratch:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3  # it warns that the saved graph suits this CPU alone
-        options.optimized_model_filepath = str(Path(scratch, "fused.onnx"))
-        for graph in graphs.values():
-            # Blocked channels are a layout for x86, which a phone would not use.
-            onnxruntime.InferenceSession(
-                graph, options, ["CPUExecutionProvider"], disabled_optimizers=["NchwcTransformer"]
-            )
-            for model in (
-                onnx.load_from_string(graph),
-                onnx.load(options.optimized_model_filepath),
-            ):
-                opsets = {entry.domain: entry.version for entry in model.opset_import}
-                for node in model.graph.node:
-                    operators[node.domain or "ai.onnx", opsets[node.domain]].add(node.op_type)
-    return "".join(
-        f"{domain};{opset};{','.join(sorted(names))}\n"
-        for (domain, opset), names in sorted(operators.items())
-    )
+    with new_folder(folder) as draft:
+        write_files(draft, _files(bundle, target, bool(wheels)))
+        if wheels:
+            _download(draft, target, wheels)
 
 
 def _runtime_requirements() -> list[str]:
@@ -167,7 +125,7 @@ def _files(bundle: Bundle, target: Target, offline: bool) -> dict[str, bytes]:
             target=target.name, python=python, install=install, source=source
         ),
         "example.py": _EXAMPLE,
-        "required_operators.config": required_operators(bundle.graphs),
+        "required_operators.config": required_operators(bundle.graphs.values()),
     }
     files = {name: text.encode() for name, text in texts.items()}
     files["hand.jpg"] = bundle.files[read_golden(bundle).cases[0].picture]
@@ -175,10 +133,9 @@ def _files(bundle: Bundle, target: Target, offline: bool) -> dict[str, bytes]:
     runtime, models = Path(palm_runtime.__file__).parent, BUILT_IN.parent
     for path in [*runtime.rglob("*.py"), runtime / "py.typed"]:
         files[f"palm_runtime/{path.relative_to(runtime).as_posix()}"] = path.read_bytes()
-    # The model card carries the credits that the built-in model's training data asks for.
-    built_in = bundle.manifest.data_fingerprint == read_bundle().manifest.data_fingerprint
-    for path in [models / "__init__.py", *(models.glob("*.md") if built_in else ())]:
-        files[f"palm_runtime/models/{path.name}"] = path.read_bytes()
+    files["palm_runtime/models/__init__.py"] = (models / "__init__.py").read_bytes()
+    if card := model_card(bundle):
+        files["palm_runtime/models/README.md"] = card
     files[f"palm_runtime/models/{BUILT_IN.name}"] = bundle.path.read_bytes()
     return files
 

@@ -13,7 +13,8 @@ from packaging.requirements import Requirement
 from palm_compiler.cli import main
 from palm_compiler.graphs.building import OPSET, make_graph, node
 from palm_compiler.graphs.target import load_target
-from palm_compiler.packaging.python import required_operators, write_package
+from palm_compiler.packaging.operators import required_operators
+from palm_compiler.packaging.python import write_package
 from palm_runtime import BundleError
 from palm_runtime.bundle.reader import read_bundle
 
