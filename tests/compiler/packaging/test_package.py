@@ -52,7 +52,7 @@ def test_the_given_bundle_becomes_the_built_in_one(tmp_path):
 def test_required_operators_hold_those_before_and_after_fusion(tmp_path):
     nodes = [node("Gemm", ["features", "w", "b"], "sum"), node("Relu", ["sum"], "output")]
     graph = make_graph(((None, 3), (None, 3)), nodes, {"w": np.eye(3), "b": np.ones(3)})
-    (tmp_path / "ops.config").write_text(required_operators({"g": graph.SerializeToString()}))
+    (tmp_path / "ops.config").write_text(required_operators([graph.SerializeToString()]))
     operators, _ = parse_config(str(tmp_path / "ops.config"))
     assert operators == {"ai.onnx": {OPSET: {"Gemm", "Relu"}}, "com.microsoft": {1: {"FusedGemm"}}}
 
