@@ -71,7 +71,7 @@ def source(tmp_path):
     """A copy of what a build reads, so that building leaves the checkout clean."""
     folder = tmp_path / "source"
     folder.mkdir()
-    ignore = shutil.ignore_patterns("__pycache__", "*.egg-info")
+    ignore = shutil.ignore_patterns("__pycache__", "*.egg-info", "node_modules")
     for path in (ROOT / name for name in SOURCES):
         if path.is_dir():
             shutil.copytree(path, folder / path.name, ignore=ignore)

@@ -1,16 +1,17 @@
 """Fits the verifier and the gate on what the search and the cascade really produce."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from sklearn.svm import LinearSVC
 
 from palm_compiler.data.errors import DataError
 from palm_compiler.data.metrics import valley_error
-from palm_compiler.model.fitted import Fitted, Stage
+from palm_compiler.model.fitted import Fitted, KernelMachine, LinearSvm, Stage
 from palm_compiler.progress import batches, progress
-from palm_compiler.solvers.kernel import KernelRecipe, Targets, fit_kernel, outputs
+from palm_compiler.solvers.kernel import KernelRecipe, Targets, fit_kernel
 from palm_compiler.solvers.svm import linear_svm, train_linear
 from palm_compiler.training.cascade import perturbed, predict, rough_shapes
 from palm_compiler.training.scenes import Scene, truth
@@ -29,8 +30,7 @@ from palm_runtime.schema import Range
 _RIGHT, _WRONG = 0.065, 0.1
 _STRAY = 0.3  # how far off the hand a stray start lies, in scale and radians
 _AGAIN = 0.3  # the share of the search's starts that descend twice, as doubtful fits do
-_OVERLAP = 1.1
-_GATE = KernelRecipe(24, 48, epochs=8, noise=0.4, decay=2e-3)
+_OVERLAP = 1.1  # of the sizes that the two margins learn from
 _MOST_LINEAR = 50_000  # fits for a linear SVM, whose solver takes 16 bytes for each number
 
 
@@ -38,7 +38,7 @@ _MOST_LINEAR = 50_000  # fits for a linear SVM, whose solver takes 16 bytes for 
 class JudgeRecipe:
     """The verifier and the gate learn from new scenes: `scenes` with a hand, and `empty` without.
 
-    `kernel` shapes the verifier. With `linear`, both are linear SVMs with the C `cost`. It
+    `kernel` shapes the verifier. With `linear` it is a linear SVM of C `cost`, as the gate is. It
     accepts a raw margin over `strictness`, and is sure at `sure` beyond that. A kernel verifier
     has a second margin for hands over `close_up_from` times the root of the picture's area,
     with `close_up_strictness`. The gate passes the share `gate_recall` of the starts that end
@@ -117,58 +117,60 @@ def run_trials(
 def fit_judge(
     trials: Trials, cascade: Cascade, recipe: JudgeRecipe, rng: np.random.Generator
 ) -> tuple[JudgeSpec, dict[str, Fitted]]:
-    features, errors, sizes = trials
+    features, errors, _ = trials
     right, wrong = errors < _RIGHT, errors > _WRONG
     if min(right.sum(), wrong.sum()) < recipe.kernel.centres:
         raise DataError(
             f"the cascade got {right.sum()} fits right and {wrong.sum()} wrong, too few to fit a "
             "verifier on; check the labels, or raise the recipe's numbers of scenes"
         )
-    verifier = _Examples(features, right, right | wrong)
-    levels: float | np.ndarray = recipe.strictness
-    if start := recipe.close_up_from:
-        levels = np.array([recipe.strictness, recipe.close_up_strictness])
-        # Each margin learns a little past the boundary, so that it is sound right up to it.
-        own = np.stack((sizes < start * _OVERLAP, sizes > start / _OVERLAP), axis=1)
-        verifier = _Examples(features, np.stack((right, right), 1), own & (right | wrong)[:, None])
-    verify = verifier.fit(recipe.kernel, recipe, rng, lambda _: levels)
+    verify: Fitted
+    if recipe.linear:
+        svm = _linear(features, right, right | wrong, recipe.cost, rng)
+        verify = _deciding_at(svm, recipe.strictness)
+    else:
+        verify = _kernel_verifier(trials, right, right | wrong, recipe, rng)
     first = features[:, : cascade.spec.feature_length(cascade.spec.stages[0])]
-    gate = _Examples(first, right, right | np.isinf(errors)).fit(
-        _GATE, recipe, rng, lambda seen: float(np.quantile(seen[right], 1 - recipe.gate_recall))
-    )
+    gate = _linear(first, right, right | np.isinf(errors), recipe.cost, rng)
+    level = np.quantile(gate.decision_function(first[right]), 1 - recipe.gate_recall)
     spec = JudgeSpec(recipe.sure, back=False, together=False, close_up_from=recipe.close_up_from)
-    return spec, {"verify": verify, "gate": gate}
+    return spec, {"verify": verify, "gate": _deciding_at(gate, float(level))}
 
 
-class _Examples(NamedTuple):
-    """`features` [n, d] with boolean `labels` [n], of which only the `clear` ones [n] teach.
+def _kernel_verifier(
+    trials: Trials,
+    right: np.ndarray,
+    clear: np.ndarray,
+    recipe: JudgeRecipe,
+    rng: np.random.Generator,
+) -> KernelMachine:
+    """Fitted to say which trials are `right`, from those that are `clear`; both are bool [n]."""
+    levels = [recipe.strictness]
+    if start := recipe.close_up_from:
+        # Each margin learns a little past the boundary, so that it is sound right up to it.
+        own = np.stack((trials.sizes < start * _OVERLAP, trials.sizes > start / _OVERLAP), axis=1)
+        right, clear = np.stack((right, right), axis=1), own & clear[:, None]
+        levels.append(recipe.close_up_strictness)
+    machine = fit_kernel(trials.features, Targets(right, worth=clear), recipe.kernel, rng)
+    return replace(machine, bias=machine.bias - np.array(levels, np.float32))
 
-    For a kernel SVM with k margins, both may be [n, k].
-    """
 
-    features: np.ndarray
-    labels: np.ndarray
-    clear: np.ndarray
+def _linear(
+    features: np.ndarray,
+    labels: np.ndarray,
+    clear: np.ndarray,
+    cost: float,
+    rng: np.random.Generator,
+) -> LinearSVC:
+    """Fitted to the boolean `labels` [n] of a sample of the `clear` rows of `features` [n, d]."""
+    rows = rng.permutation(np.flatnonzero(clear))[:_MOST_LINEAR]
+    return train_linear(features[rows].astype(np.float32), labels[rows], cost)
 
-    def fit(
-        self,
-        kernel: KernelRecipe,
-        recipe: JudgeRecipe,
-        rng: np.random.Generator,
-        level: Callable[[np.ndarray], float | np.ndarray],
-    ) -> Fitted:
-        """An SVM that says yes over `level(margins)`, given its first raw margins [n]."""
-        features, labels, clear = self
-        parts = batches(len(labels), 4096)
-        if recipe.linear:
-            rows = rng.permutation(np.flatnonzero(clear))[:_MOST_LINEAR]
-            svm = train_linear(features[rows].astype(np.float32), labels[rows], recipe.cost)
-            margins = np.concatenate([svm.decision_function(features[part]) for part in parts])
-            svm.intercept_ = svm.intercept_ - level(margins)
-            return linear_svm(svm)
-        machine = fit_kernel(features, Targets(labels, worth=clear), kernel, rng)
-        margins = np.concatenate([outputs(machine, features[part])[:, 0] for part in parts])
-        return replace(machine, bias=machine.bias - np.asarray(level(margins), np.float32))
+
+def _deciding_at(svm: LinearSVC, level: float) -> LinearSvm:
+    """The SVM, moved so that it says yes over the raw margin `level`."""
+    svm.intercept_ = svm.intercept_ - level
+    return linear_svm(svm)
 
 
 def _descend(
