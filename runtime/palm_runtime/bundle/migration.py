@@ -9,7 +9,45 @@ from typing import Any
 Table = dict[str, Any]
 
 # What a format-1 model table leaves unsaid. A part that the model lacks (null) gets nothing.
-FORMAT_1_VALUES: Table = {}
+# `stream` is not pinned: format 1's tracker could hand over the wrong person's palm.
+FORMAT_1_VALUES: Table = {
+    "search": {
+        "first_pass": 180,
+        "pass_growth": 4.0,
+        "edge": 0.2,
+        "same_start": 0.25,
+        "same_hand": 0.5,
+        "rival_length": 0.8,
+        "longest": 2.0,
+        "close_up": None,
+    },
+    "judge": {"hopeless": -0.8, "close_up_from": None},
+    "quality": {
+        "crowded_side": 10.0,
+        "needs_valley_a": True,
+        "svms": None,
+        **dict.fromkeys(("max_back", "max_together", "max_tilt", "max_cover", "max_blur"), 0.0),
+    },
+    "roi": {
+        "side": 7 / 6,
+        "valleys_depth": 0.75,
+        "depth": 0.65,
+        "weights": None,
+        "stiffness": 0.4,
+        "blurred_from": None,
+    },
+    "mask": {
+        "sure": 2.0,
+        "padding": 0.08,
+        "reach": 1.0,
+        "wrist_zone": 0.05,
+        "speck": 0.002,
+        "smoothing": 0.15,
+        "edge_step": 1 / 128,
+        "longest_side": 20.0,
+    },
+    "segmenter": {"sure": 2.0},
+}
 
 
 def migrate(model: Table, recipe: Table) -> tuple[Table, Table]:

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from palm_compiler.model.checkpoint import CheckpointError, load_checkpoint
 from palm_compiler.packaging.reports import ReportError, read_report
 from palm_runtime import PalmFinder
 from palm_runtime.archive import DamagedError, VersionError
+from palm_runtime.bundle.migration import migrate
 from palm_runtime.bundle.reader import read_bundle
 from palm_runtime.bundle.versions import FEATURES, FORMAT
 from palm_runtime.cli import main as palm_run
@@ -115,3 +117,10 @@ def test_users_may_add_metadata_and_members(tmp_path):
     changes = with_json(lambda table: table.update(metadata=mine)) | {"user/LICENCE": b"ours"}
     bundle = read_bundle(resealed(tmp_path / "mine.palm", changes))
     assert (bundle.manifest.metadata, bundle.files["user/LICENCE"]) == (mine, b"ours")
+
+
+def test_the_migration_leaves_no_setting_to_today_s_defaults():
+    stored = json.loads(zipfile.ZipFile(BUNDLE).read("manifest.json"))
+    model, spec = migrate(stored["model"], stored["recipe"])[0], read_bundle(BUNDLE).spec
+    for part in "search", "judge", "quality", "roi", "mask", "segmenter":
+        assert model[part].keys() == vars(getattr(spec, part)).keys(), part
