@@ -16,11 +16,11 @@ class Problem(StrEnum):
     CUT_OFF = "cut_off"
     TOO_FAR = "too_far"
     TOO_CLOSE = "too_close"
+    TOO_DARK = "too_dark"
+    TOO_BRIGHT = "too_bright"
     TILTED = "tilted"
     COVERED = "covered"
     BLURRED = "blurred"
-    TOO_DARK = "too_dark"
-    TOO_BRIGHT = "too_bright"
     UNVERIFIED = "unverified"
 
     @property
@@ -36,11 +36,11 @@ _HINTS = {
     Problem.CUT_OFF: "Move your palm to the middle of the picture.",
     Problem.TOO_FAR: "Bring your hand closer.",
     Problem.TOO_CLOSE: "Move your hand further away.",
+    Problem.TOO_DARK: "Find more light.",
+    Problem.TOO_BRIGHT: "Move out of the direct light.",
     Problem.TILTED: "Face your palm straight at the camera.",
     Problem.COVERED: "Show your bare palm, in even light.",
     Problem.BLURRED: "Hold still, and let the camera focus.",
-    Problem.TOO_DARK: "Find more light.",
-    Problem.TOO_BRIGHT: "Move out of the direct light.",
     Problem.UNVERIFIED: "Hold your hand flat and open, before a plainer background.",
 }
 
