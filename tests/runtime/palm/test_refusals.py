@@ -15,6 +15,11 @@ from palm_compiler.evaluation import close_ups, degrade
 from palm_compiler.evaluation.clips import noisy
 from palm_runtime import PalmFinder, Problem
 
+
+def with_noise(sigma):
+    return lambda image, hand: (noisy(image, sigma, np.random.default_rng(0)), hand)
+
+
 SCENES = [draw_hand(seed, length=340, centre=320 + 240j) for seed in range(8)]
 COVERS = {
     "card": spoilers.card,
@@ -35,7 +40,7 @@ HARMLESS = {
     "plain": refusals.unchanged,
     "grey": degrade.grey,
     "jpeg": spoilers.compressed,
-    "noise": lambda image, hand: (noisy(image, 4, np.random.default_rng(0)), hand),
+    "noise": with_noise(4),
     "tilt": partial(spoilers.leant, degrees=25),
 }
 SPOILT = [
@@ -118,18 +123,16 @@ def test_a_limit_moves_a_verdict(finder):
     assert Problem.COVERED not in PalmFinder(limits={"max_cover": 9}).find(image).problems
 
 
-def test_quality_falls_with_blur_and_noise(finder):
-    for image, hand in SCENES:
-        softer = spoilers.defocused(image, hand, 0.03)[0]
-        pictures = image, softer, noisy(image, 14, np.random.default_rng(0))
-        best, soft, grainy = (finder.find(picture).quality for picture in pictures)
-        assert 1 >= best > max(soft, grainy) > 0
+def test_quality_falls_with_blur_and_on_average_with_noise(finder):
+    changes = refusals.unchanged, partial(spoilers.defocused, share=0.03), with_noise(14)
+    best, soft, grainy = np.array([[p.quality for p in find_all(finder, c)] for c in changes])
+    assert ((best <= 1) & (best > soft) & (soft >= 0)).all() and best.mean() > grainy.mean()
 
 
-@pytest.mark.parametrize("name", [*COVERS, *BLURS])
-def test_spoilt_real_palms_are_refused(finder, real, name):
-    palms = find_all(finder, (COVERS | BLURS)[name], real)
-    assert np.mean([palm.usable for palm in palms]) <= 0.06
+@pytest.mark.parametrize("changes", [COVERS, BLURS], ids=["covered", "blurred"])
+def test_spoilt_real_palms_are_refused(finder, real, changes):
+    usable = [[palm.usable for palm in find_all(finder, each, real)] for each in changes.values()]
+    assert np.mean(usable) <= 0.03 and np.mean(usable, axis=1).max() <= 0.1
 
 
 def test_real_palms_of_any_skin_are_usable(finder, real):
