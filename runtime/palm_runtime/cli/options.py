@@ -12,9 +12,13 @@ from palm_runtime.palm.roi import Geometry
 _LIMITS_HELP = {
     "min_side": "too_far if the ROI covers fewer of the picture's pixels a side",
     "max_side": "too_close if the ROI's side is a larger share of the picture's short side",
-    "min_sharpness": "blurred below this",
     "min_brightness": "too_dark below this level, 0 to 255",
     "max_brightness": "too_bright above this level, 0 to 255",
+    "max_back": "back_of_hand above this score: about -1 without the problem, and 1 with it",
+    "max_together": "fingers_together above this score",
+    "max_tilt": "tilted above this score",
+    "max_cover": "covered above this score",
+    "max_blur": "blurred above this score",
 }
 
 
@@ -60,7 +64,7 @@ def add_finder_options(parser: argparse.ArgumentParser) -> None:
     limits = parser.add_argument_group("limits (default: the bundle's own)")
     for name in LIMITS:
         option = "--" + name.replace("_", "-")
-        limits.add_argument(option, type=float, metavar="X", help=_LIMITS_HELP.get(name))
+        limits.add_argument(option, type=float, metavar="X", help=_LIMITS_HELP[name])
 
 
 def make_finder(args: argparse.Namespace) -> PalmFinder:

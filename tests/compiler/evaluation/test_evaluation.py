@@ -215,8 +215,8 @@ def test_refusals_are_broken_down_by_problem():
     assert summary.refusals == {"blurred": 0.25, "too_dark": 0.5}
     table = summary_rows({"clean": summarise(records[:2]), "mixed": summary})
     assert [row for row in table if "Refused" in row[0]] == [
-        ["Refused: blurred", "0.00%", "25.00%"],
         ["Refused: too_dark", "0.00%", "50.00%"],
+        ["Refused: blurred", "0.00%", "25.00%"],
     ]
 
 
