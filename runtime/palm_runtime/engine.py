@@ -34,10 +34,10 @@ class Engine(Protocol):
 
 
 class OnnxEngine:
-    """One onnxruntime session a graph, opened on first use. Threads may share it.
+    """Runs `graphs`, serialised ONNX by name, in one onnxruntime session each. Thread-safe.
 
-    Unless the graphs are `trusted`, all but the mask's are opened at once, so that a bad one shows
-    early, and every output is checked.
+    The built-in bundle's graphs are `trusted`, and open on first use. Of any others, all but the
+    masks' open at once, so that a bad one shows early, and every output is checked for size.
     """
 
     def __init__(
@@ -57,6 +57,7 @@ class OnnxEngine:
         self._sessions = {name: self._load(name) for name in (early[:1] if trusted else early)}
 
     def run(self, name: str, features: np.ndarray) -> np.ndarray:
+        """The output of the graph `name` for float32 `features`."""
         try:
             session = self._sessions[name]
         except KeyError:
@@ -103,11 +104,12 @@ class OnnxEngine:
 def _unpickled(
     graphs: tuple[tuple[str, bytes], ...], threads: int, providers: tuple[str, ...], trusted: bool
 ) -> OnnxEngine:
-    """Cached, because a pool sends the finder again with every task."""
+    """The engine for a pickle. It is cached, because a pool sends the finder with every task."""
     return OnnxEngine(dict(graphs), threads, providers, trusted)
 
 
 def _available(providers: Sequence[str] | None) -> list[str]:
+    """`providers` as a list, by default the CPU's. Raises OptionError if onnxruntime lacks one."""
     wanted = [providers] if isinstance(providers, str) else list(providers or ())
     available = onnxruntime.get_available_providers()
     for provider in wanted:

@@ -26,7 +26,7 @@ class PalmFinder:
     onnxruntime's. The ROI is `roi_size` pixels a side, and BGR if `roi_colour` is set. `min_hand`
     is the shortest hand to search for, from wrist to fingertip, as a share of the picture's short
     side. Problems in `ignore` leave a result usable, and `limits` replaces some of the bundle's
-    limits on distance and light. docs/api.md lists their names.
+    limits for refusing a palm. docs/api.md lists their names.
     """
 
     def __init__(

@@ -1,7 +1,11 @@
 """Fits a KernelMachine: SVMs and regressors on a few RBF centres, by stochastic descent.
 
-As in sparse_svm.py the centres move as it is fitted, but here the kernel's whole metric is learnt,
-from hundreds of features and too many samples for a pass over all at each step.
+The machine projects its features to z, and its outputs are linear in z and in the kernel values
+exp(-|z - centre|^2). Adam fits all four parameters together on small batches: the projection [d,
+width], centres [m, width], weights [m + width, o] and bias [o].
+
+sparse_svm.py also moves its centres, but learns no projection and reads all its samples at each
+step, which is too slow for hundreds of features and this many samples.
 """
 
 from dataclasses import dataclass
@@ -14,9 +18,10 @@ from palm_compiler.progress import batches, progress
 from palm_runtime.schema import Range
 
 _BATCH, _FEWEST_STEPS, _WARM_UP = 256, 400, 50
-_RATE, _ADAPTING = 0.005, 0.3
+_RATE, _ADAPTING = 0.005, 0.3  # the learning rate, and the share of it that is used with a prior
 _PENALTY = 1e-5  # on the centres' coefficients
-# Directions with less variance than this many features have are not whitened.
+# Added to each direction's variance before whitening, so that weak directions are not amplified.
+# One scaled feature has a variance of about 1.
 _FLOOR = 30.0
 _SAMPLE = 16_000  # rows that estimate the features' covariance
 # The hinge's slope past a margin of 1. Without one, all the centres merge into one tall bump.
@@ -43,10 +48,11 @@ class KernelRecipe:
 
 
 class Targets(NamedTuple):
-    """What a machine gives: a margin if there are boolean `labels` [n], then any `moves`.
+    """What a machine should output: a margin if there are boolean `labels` [n], then any `moves`.
 
     `moves` is float32 [n, 2 * points], valleys first, and counts only where the label is true.
-    `worth` [n] weights the samples. Without moves, both may be [n, k], for k margins.
+    `worth` [n] weights the samples. Without moves, `labels` and `worth` may be [n, k], for k
+    margins.
     """
 
     labels: np.ndarray | None = None
@@ -61,7 +67,10 @@ def fit_kernel(
     rng: np.random.Generator,
     prior: KernelMachine | None = None,
 ) -> KernelMachine:
-    """Fit features [n, d]. With a `prior`, descend gently from that machine."""
+    """Fit a machine from `features` [n, d] to `targets`.
+
+    With a `prior` it starts from that machine, keeps its size, and takes smaller steps.
+    """
     loss, space = _Loss(targets, len(features)), _Whitening(features, rng)
     points = space.points(features)
     if prior:
@@ -92,7 +101,7 @@ def fit_kernel(
 
 
 def outputs(machine: KernelMachine, features: np.ndarray) -> np.ndarray:
-    """float32 [n, o], quicker than the float64 reference."""
+    """The machine's outputs [n, o] for `features` [n, d], in float32 for speed."""
     z = features @ machine.projection + machine.offset
     return np.hstack((unit_kernel(z, machine.centres), z)) @ machine.weights + machine.bias
 
@@ -108,7 +117,10 @@ def unit_kernel(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 def gradients(
     parameters: list[np.ndarray], batch: np.ndarray, rows: np.ndarray, loss: "_Loss"
 ) -> list[np.ndarray]:
-    """Of the batch's mean loss and the penalty, by the projection, centres, weights and bias."""
+    """The gradient of a batch's mean loss plus the penalty, for each of the four `parameters`.
+
+    `batch` [b, d] holds whitened features, and `rows` [b] their indices in the loss's targets.
+    """
     projection, centres, weights, bias = parameters
     z, count = batch @ projection, len(centres)
     lifted = np.hstack((unit_kernel(z, centres), z))
@@ -123,7 +135,11 @@ def gradients(
 
 
 class _Loss:
-    """A smoothed hinge on the margin, and each point's distance. Outputs are in `units`."""
+    """A smoothed hinge on each margin, plus each point's distance from its target.
+
+    Descent sees each output divided by its entry of `units` [o], so that moves and margins are of
+    one size.
+    """
 
     def __init__(self, targets: Targets, count: int) -> None:
         labels, moves, worth = targets
@@ -146,6 +162,7 @@ class _Loss:
         self.units = np.repeat([1, unit], [self.signs.shape[1], 2 * len(self.points)])
 
     def slopes(self, output: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The loss's derivative [b, o] by the `output` [b, o] for the samples `rows` [b]."""
         signs = self.signs[rows]
         margins, moves = np.hsplit(output, [signs.shape[1]])
         errors = moves.copy().view(np.complex64) - self.moves[rows]
@@ -160,7 +177,8 @@ class _Whitening:
     def __init__(self, features: np.ndarray, rng: np.random.Generator) -> None:
         sample = features[rng.permutation(len(features))[:_SAMPLE]].astype(np.float32)
         self.mean, spread = sample.mean(axis=0), sample.std(axis=0)
-        # A rare feature is raised only half-way to the others; the small shape features, fully.
+        # Dividing by its own spread would magnify a feature that is rarely set, so the scale is
+        # half-way to the median spread. The cap keeps the tiny shape features from vanishing.
         self.scale = np.minimum((spread + np.median(spread)) / 2, 3 * spread) + 1e-4
         sample = (sample - self.mean) / self.scale
         variances, self.axes = np.linalg.eigh(sample.T @ sample / len(sample))
@@ -169,18 +187,21 @@ class _Whitening:
         self.matrix = self.axes * self.gains / self.scale[:, None]
 
     def points(self, features: np.ndarray) -> np.ndarray:
+        """`features` [n, d], whitened, as float32."""
         points = np.empty(features.shape, np.float32)
         for rows in batches(len(features), 4096):
             points[rows] = (features[rows] - self.mean) @ self.matrix
         return points
 
     def machine(self, parameters: list[np.ndarray], units: np.ndarray) -> KernelMachine:
+        """The machine on raw features that equals `parameters` on whitened ones."""
         projection, centres, weights, bias = parameters
         projection = self.matrix @ projection
         scaled = ((each * units).astype(np.float32) for each in (weights, bias))
         return KernelMachine(projection, -self.mean @ projection, centres, *scaled)
 
     def parameters(self, machine: KernelMachine, units: np.ndarray) -> list[np.ndarray]:
+        """The inverse of `machine`."""
         middle = self.mean @ machine.projection + machine.offset
         projection = self.axes.T @ (machine.projection * self.scale[:, None]) / self.gains[:, None]
         bias = machine.bias + middle @ machine.weights[-len(middle) :]
@@ -191,15 +212,19 @@ class _Whitening:
 def _first_guess(
     points: np.ndarray, targets: Targets, count: int, recipe: KernelRecipe, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """A random projection to a variance of 1, with the centres on samples."""
+    """Starting parameters for `count` outputs, from the whitened features `points` [n, d].
+
+    The projection is random, with a total variance of 1. The centres lie on samples, and on
+    positive ones if there are labels.
+    """
     projection = rng.standard_normal((points.shape[1], recipe.width))
     projection /= np.sqrt((points[:: len(points) // 1000 + 1] @ projection).var(axis=0).sum())
     weights, bias = np.zeros((recipe.centres + recipe.width, count)), np.zeros(count)
     weights[: recipe.centres] = rng.normal(0, 0.1, (recipe.centres, count))
     rows = np.arange(len(points))
     if targets.labels is not None:
-        # Hands are alike, and all else is not. From a start that has it the other way round,
-        # descent ends in a far worse minimum.
+        # Positives form clusters and negatives do not, so start with "yes" near the centres and
+        # "no" elsewhere. From the opposite start, descent ends in a far worse minimum.
         labels = targets.labels.reshape(len(rows), -1)
         rows, margins = rows[labels[:, 0]], labels.shape[1]
         weights[: recipe.centres, :margins], bias[:margins] = 30 / recipe.centres, -1.2

@@ -1,4 +1,8 @@
-"""Makes many plausible camera pictures from one labelled photo."""
+"""Makes many plausible camera pictures from one labelled photo.
+
+Pictures are uint8 BGR [h, w, 3], masks uint8 [h, w], sizes (width, height), and points complex
+numbers x + iy in pixels. A `matrix` is a 3x3 homography from a cutout's pixels to a scene's.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,11 +14,15 @@ from palm_compiler.geometry import apply, similarity
 
 Size = tuple[int, int]
 _SWAP = 0.55  # share of pictures in which the hand is cut out and put on another background
-_GREY, _RECOLOURED, _CAMOUFLAGED, _VEILED = 0.15, 0.25, 0.25, 0.12
+# Shares of pictures that lose their colour, get a recoloured or skin-coloured background, or glare.
+_GREY, _RECOLOURED, _CAMOUFLAGED, _GLARE = 0.15, 0.25, 0.25, 0.12
 
 
 class Cutout(NamedTuple):
-    """BGR `picture`, its uint8 `mask` if any, and in its pixels the wrist and middle fingertip."""
+    """A photo to paste into scenes, with its hand's mask if it has one.
+
+    `wrist` and `tip`, the middle fingertip, are in the photo's pixels.
+    """
 
     picture: np.ndarray
     mask: np.ndarray | None
@@ -23,7 +31,10 @@ class Cutout(NamedTuple):
 
 
 def random_tilt(rng: np.random.Generator, most: float) -> np.ndarray:
-    """A plane around the origin, in hand lengths, turned up to `most` degrees from the camera."""
+    """The 3x3 homography of a plane that leans up to `most` degrees, in a random direction.
+
+    It maps hand lengths to hand lengths, and keeps the origin in place.
+    """
     angle = np.radians(rng.triangular(-most, 0, most))
     direction = np.exp(2j * np.pi * rng.random())
     tilt = np.array([[np.cos(angle), 0, 0], [0, 1, 0], [np.sin(angle) / rng.uniform(1.2, 3), 0, 1]])
@@ -31,7 +42,7 @@ def random_tilt(rng: np.random.Generator, most: float) -> np.ndarray:
 
 
 def background(pool: Sequence[np.ndarray], size: Size, rng: np.random.Generator) -> np.ndarray:
-    """A random part of a picture from `pool`, or a plain surface."""
+    """A picture of `size`: a random, turned crop of one from `pool`, or a plain surface."""
     if not pool or rng.random() < 0.12:
         tone = rng.uniform(10, 245) + rng.normal(0, 18, 3) + rng.normal(0, 12, (3, 3, 1))
         return cv2.resize(tone.clip(0, 255).astype(np.uint8), size)
@@ -44,7 +55,7 @@ def background(pool: Sequence[np.ndarray], size: Size, rng: np.random.Generator)
     matrix = similarity(gain, middle - gain * complex(*size) / 2)[:2]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     part = cv2.warpAffine(source, matrix, size, flags=flags, borderMode=cv2.BORDER_REFLECT)
-    if rng.random() < _RECOLOURED:  # few photos must stand for all clutter
+    if rng.random() < _RECOLOURED:  # for more variety than the few photos have
         mixture = rng.normal(0, 0.35, (3, 3)) + rng.choice([-0.33, 0.33])
         tone = rng.uniform(70, 190) * np.array([0.8, 0.9, 1.2]) ** rng.uniform(-0.5, 1.5)
         part = cv2.transform(part, np.c_[mixture, tone - mixture @ cv2.mean(part)[:3]])
@@ -54,7 +65,11 @@ def background(pool: Sequence[np.ndarray], size: Size, rng: np.random.Generator)
 def composite(
     cutout: Cutout, matrix: np.ndarray, scene: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Draw the cutout on `scene` through `matrix`: the hand alone, or with its surroundings."""
+    """A new picture: the cutout warped by `matrix`, over the background `scene`.
+
+    At random it pastes only the masked hand, or the whole photo with feathered edges. A forearm may
+    be drawn on `scene` itself.
+    """
     size = scene.shape[1], scene.shape[0]
     front = cv2.warpPerspective(cutout.picture, matrix, size, borderMode=cv2.BORDER_REPLICATE)
     wrist, tip = apply(matrix, np.array([cutout.wrist, cutout.tip]))
@@ -82,7 +97,7 @@ def composite(
 def cover_fingertips(
     picture: np.ndarray, cutout: Cutout, matrix: np.ndarray, rng: np.random.Generator
 ) -> None:
-    """Hide the fingers' ends behind something plain, such as a guide frame or a black bar."""
+    """Paint a plain bar over the fingertips in `picture`, as a scanner's guide would hide them."""
     wrist, tip = apply(matrix, np.array([cutout.wrist, cutout.tip]))
     up = (tip - wrist) * np.exp(1j * rng.normal(0, 0.2))
     corners = wrist + up * (rng.uniform(0.7, 0.95) + np.array([-3j, 3j, 3 + 3j, 3 - 3j]))
@@ -93,7 +108,10 @@ def cover_fingertips(
 def _draw_forearm(
     scene: np.ndarray, front: np.ndarray, wrist: complex, tip: complex, rng: np.random.Generator
 ) -> None:
-    """Masks and tight crops end at the wrist, but real hands do not."""
+    """Paint a forearm or sleeve on `scene`, since masks and tight crops end at the wrist.
+
+    The skin's colour comes from `front`, the warped photo.
+    """
     up = tip - wrist
     x, y = np.clip(_pixels(wrist + 0.12 * up), 0, np.subtract(front.shape[1::-1], 1))
     colour = front[y, x] * rng.uniform(0.75, 1.02) if rng.random() < 0.8 else rng.uniform(0, 255, 3)
@@ -104,13 +122,14 @@ def _draw_forearm(
 
 
 def _pixels(points: complex | np.ndarray) -> np.ndarray:
+    """Complex points [...] as int32 (x, y) [..., 2]."""
     return np.stack((np.real(points), np.imag(points)), axis=-1).round().astype(np.int32)
 
 
 def camouflaged(
     scene: np.ndarray, picture: np.ndarray, hand: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """The scene, tinted like the part of `picture` under the mask `hand`."""
+    """`scene`, tinted towards the mean colour of `picture` under the mask `hand`."""
     skin = np.multiply(cv2.mean(picture, hand)[:3], rng.uniform(0.7, 1.3))
     tint = rng.uniform(0.3, 0.8)
     return cv2.transform(scene, np.column_stack([np.eye(3) * (1 - tint), skin * tint]))
@@ -119,6 +138,7 @@ def camouflaged(
 def shadowed(
     scene: np.ndarray, hand: np.ndarray, length: float, rng: np.random.Generator
 ) -> np.ndarray:
+    """`scene` with a soft, shifted shadow of the mask `hand`, which is `length` pixels long."""
     shift = complex(*rng.normal(0, 0.06 * length, 2))
     shadow = cv2.warpAffine(hand, similarity(1, shift)[:2], hand.shape[::-1])
     shadow = cv2.blur(shadow, (int(length * rng.uniform(0.02, 0.12)) | 1,) * 2)
@@ -127,7 +147,11 @@ def shadowed(
 
 
 def photograph(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Uneven light, exposure, white balance, glare, blur, noise and compression, at random."""
+    """`picture` as a random camera would take it.
+
+    Exposure and white balance always change. Uneven light, glare, blur, noise, JPEG compression and
+    loss of colour each come by chance.
+    """
     size = picture.shape[1], picture.shape[0]
     if rng.random() < 0.4:
         light = rng.uniform(120, 255, (4, 4, 1)).astype(np.uint8).repeat(3, axis=2)
@@ -135,7 +159,7 @@ def photograph(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     exposure = rng.uniform(0.15, 0.5) if rng.random() < 0.12 else np.exp(rng.normal(0, 0.18))
     curve = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.2))
     table = 255 * curve * exposure * np.exp(rng.normal(0, 0.06, 3))
-    if rng.random() < _VEILED:  # a light behind the hand
+    if rng.random() < _GLARE:  # a light behind the hand
         table += rng.uniform(0.15, 0.55) * (rng.uniform(150, 250) + rng.normal(0, 10, 3) - table)
     picture = cv2.LUT(picture, table.clip(0, 255).round().astype(np.uint8)[None])
     if rng.random() < 0.15:

@@ -61,7 +61,7 @@ def choose_parts(
     too_few = f"Fewer than {FEWEST_HAND_FREE} training photos show no hand"
     if not _suits(borrowed, recipe):
         raise OptionError(
-            f"{too_few}, and this recipe's points and looks cannot use the built-in model's "
+            f"{too_few}, and this recipe's points and patches cannot use the built-in model's "
             f"{_listed(parts)}; add more such photos, or use the default recipe's [cascade]"
         )
     say(f"{too_few}, so the built-in model supplies the {_listed(parts)}.")
@@ -107,7 +107,7 @@ def with_palm_svms(model: Checkpoint, donor: Checkpoint, recipe: Recipe, say: Sa
     if np.isinf(sure_margin(quality, model.spec.judge)):
         say(
             "The built-in tests for backs and closed fingers only fit the default recipe's points "
-            "and looks, so every result will be `unverified`."
+            "and patches, so every result will be `unverified`."
         )
     judge = model.spec.judge
     if judge and svms.fit_length:

@@ -18,18 +18,19 @@ from palm_runtime.locate.cascade import Cascade, CascadeSpec, Hands, StagePatche
 from palm_runtime.schema import Range, suggest
 
 _BATCH = 32
-_UNUSUAL = 0.6  # the most that a start has of another hand's departure from the mean shape
-_GUESSED = 0.2  # weight of a hand with a valley that its joints had to supply
+_UNUSUAL = 0.6  # a start lies at most this share of the way from the mean shape to another hand's
+_GUESSED = 0.2  # weight of a hand with an unlabelled valley, which is estimated from its joints
 # Shape coordinates are far smaller than root-SIFT values, and the ridge should barely shrink them.
 _SHAPE_GAIN = 300.0
 
 
 @dataclass(frozen=True)
 class StageRecipe:
-    """With a `kernel` the stage is a kernel regressor; else it is linear, with the penalty `ridge`.
+    """One of a recipe's `[[cascade.stages]]`. `looks` lists its patches.
 
-    The share `restart` of the samples are first pushed off by about `spread` in scale and radians,
-    and half of that in place.
+    With a `kernel` it is a kernel regressor; else it is linear, with the penalty `ridge`. Before it
+    is fitted, the share `restart` of the samples are pushed off by about `spread` in log scale and
+    radians, and by half of that in hand lengths.
     """
 
     looks: StagePatches
@@ -41,7 +42,11 @@ class StageRecipe:
 
 @dataclass(frozen=True)
 class CascadeRecipe:
-    """`starts` per scene, but `most` in all. With `robust`, linear stages trust bad fits less."""
+    """A recipe's `[cascade]` table.
+
+    Each scene gives `starts` samples, up to `most` in all. With `robust`, linear stages give less
+    weight to the samples that they fit worst.
+    """
 
     points: Annotated[tuple[str, ...], Range(4, len(POINTS))]
     stages: Annotated[tuple[StageRecipe, ...], Range(1, 12)]
@@ -58,6 +63,7 @@ class CascadeRecipe:
             raise OptionError(f"cascade.points: expected {', '.join(VALLEYS)} first")
 
     def spec(self, mean: np.ndarray) -> CascadeSpec:
+        """The runtime's settings for this cascade, with the `mean` shape, complex [points]."""
         return CascadeSpec(
             self.points,
             tuple((round(point.real, 4), round(point.imag, 4)) for point in mean.tolist()),
@@ -74,7 +80,10 @@ def fit_cascade(
     rng: np.random.Generator,
     prior: Sequence[Stage] | None = None,
 ) -> list[Stage]:
-    """With a `prior`, each stage stays near the prior's, whose kind it keeps."""
+    """Fit the recipe's stages in order, each on the shapes that the ones before it leave.
+
+    A `prior` is a trained cascade to adapt: each stage keeps its kind, and stays near its weights.
+    """
     samples = (list(scenes) * recipe.starts)[: recipe.most]
     target = truth(samples)
     pose = cascade.pose(target)
@@ -99,6 +108,7 @@ def fit_cascade(
 
 
 def predict(stage: Stage, features: np.ndarray) -> np.ndarray:
+    """A stage's moves [n, 2 * points], in the hand frame, for its `features` [n, d]."""
     if isinstance(stage, KernelMachine):
         return outputs(stage, features)
     return features @ stage.weights.astype(np.float32) + stage.bias.astype(np.float32)
@@ -107,7 +117,10 @@ def predict(stage: Stage, features: np.ndarray) -> np.ndarray:
 def all_features(
     cascade: Cascade, hands: Hands, stage: int, what: str
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`Cascade.features` for any number of hands."""
+    """`Cascade.features` in batches, under a progress bar named `what`.
+
+    Returns the stage's features, float32 [n, d], and the axes of the hand frames, complex64 [n, 1].
+    """
     count = len(hands.shapes)
     features = np.empty(
         (count, cascade.spec.feature_length(cascade.spec.stages[stage])), np.float32
@@ -119,9 +132,10 @@ def all_features(
 
 
 def rough_shapes(target: Hands, cascade: Cascade, rng: np.random.Generator) -> np.ndarray:
-    """In each hand's frame, a shape between the mean and another hand's, as the screen proposes.
+    """Start shapes, complex [n, points] in pixels, like those that the screen proposes.
 
-    With a part of the hand's own, a stage would learn to read the label from its start.
+    Each has its hand's true pose, and a shape between the mean and another hand's. If it held any
+    of the hand's own shape, a stage would learn to read the label from its start.
     """
     axes, origins = np.hsplit(cascade.pose(target), 2)
     others = rng.permutation((target.shapes - origins) / axes - cascade.mean)
@@ -132,6 +146,11 @@ def rough_shapes(target: Hands, cascade: Cascade, rng: np.random.Generator) -> n
 def perturbed(
     shapes: np.ndarray, pose: np.ndarray, spread: float, rng: np.random.Generator
 ) -> np.ndarray:
+    """`shapes`, complex [n, points], each scaled, turned and shifted as a whole at random.
+
+    `pose` [n, 2] holds their axes and origins. `spread` is the typical change in log scale and in
+    radians; the shift is half of it, in hand lengths.
+    """
     size = spread * rng.uniform(0.4, 1.4, (len(shapes), 1))
     gain, shift = size * (rng.normal(size=(2, len(shapes), 1, 2)) @ [1, 1j])
     axes, origins = pose[:, :1], pose[:, 1:]
@@ -146,6 +165,10 @@ def _regress(
     recipe: CascadeRecipe,
     prior: Regressor | None,
 ) -> Regressor:
+    """Fit a linear stage from `features` [n, d] to the moves `wanted` [n, 2 * points].
+
+    `worth` [n] weights the samples. With a `prior`, it fits and adds a correction to that.
+    """
     penalty = np.full(features.shape[1], max(ridge, 1e-3))
     if prior:
         wanted = wanted - predict(prior, features)
@@ -162,7 +185,10 @@ def _regress(
 
 
 def _trust(residuals: np.ndarray, tolerance: float) -> np.ndarray:
-    """Cauchy weights by the valleys' error: lost fits and wrong labels count for little."""
+    """Cauchy weights [n], so that lost fits and wrong labels count for little.
+
+    A sample's weight is a half where its valleys' error is `tolerance` times the median.
+    """
     errors = np.abs(residuals.view(np.complex64)[:, :4]).mean(axis=1)
     return 1 / (1 + (errors / (tolerance * np.median(errors) + 1e-9)) ** 2)
 

@@ -26,23 +26,26 @@ from palm_runtime.locate.screen import propose
 from palm_runtime.locate.search import SearchSpec, plan
 from palm_runtime.schema import Range
 
-# A fit's mean valley error, over |AD|: under the first it is right, over the second wrong.
+# A fit is right if its mean valley error, over |AD|, is under _RIGHT, and wrong if over _WRONG.
 _RIGHT, _WRONG = 0.065, 0.1
 _STRAY = 0.3  # how far off the hand a stray start lies, in scale and radians
 _AGAIN = 0.3  # the share of the search's starts that descend twice, as doubtful fits do
-_OVERLAP = 1.1  # of the sizes that the two margins learn from
+_OVERLAP = 1.1  # each margin learns from sizes up to this factor past `close_up_from`
 _MOST_LINEAR = 50_000  # fits for a linear SVM, whose solver takes 16 bytes for each number
 
 
 @dataclass(frozen=True)
 class JudgeRecipe:
-    """The verifier and the gate learn from new scenes: `scenes` with a hand, and `empty` without.
+    """A recipe's `[judge]` table: the verifier and the gate.
 
-    `kernel` shapes the verifier. With `linear` it is a linear SVM of C `cost`, as the gate is. It
-    accepts a raw margin over `strictness`, and is sure at `sure` beyond that. A kernel verifier
-    has a second margin for hands over `close_up_from` times the root of the picture's area,
-    with `close_up_strictness`. The gate passes the share `gate_recall` of the starts that end
-    right. `back_strictness` and `together_strictness` set limits of the palm's judges.
+    Both learn from new scenes: `scenes` with a hand, and `empty` without. `kernel` sizes the
+    verifier; with `linear` it is a linear SVM of C `cost`, as the gate always is.
+
+    The verifier accepts a raw margin over `strictness`, and is sure at `sure` beyond that. A kernel
+    verifier can have a second margin, with `close_up_strictness`, for hands longer than
+    `close_up_from` times the root of the picture's area. The gate passes the share `gate_recall` of
+    the starts that end in a right fit. `back_strictness` and `together_strictness` move the judges'
+    `max_back` and `max_together`.
     """
 
     kernel: KernelRecipe = KernelRecipe(40, 96, noise=0.4, decay=2e-3)  # noqa: RUF009
@@ -84,7 +87,11 @@ def run_trials(
     engine: Engine,
     rng: np.random.Generator,
 ) -> Trials:
-    """Descents from the search's starts and from stray ones, and second descents from those."""
+    """Run the cascade's `stages` as the runtime would, and record how each fit ends.
+
+    Starts come from the search and screen in `engine`. Half of the scenes also get a stray start,
+    well off the hand. Those, and a share of the others, descend a second time from the mean shape.
+    """
     search = lenient(search)
     target = truth(scenes[::2])
     strays = perturbed(rough_shapes(target, cascade, rng), cascade.pose(target), _STRAY, rng)
@@ -100,7 +107,7 @@ def run_trials(
                 mirrored += hands.mirrored
                 sources += [scene] * len(starts)
     hands = Hands(frames, np.concatenate(shapes, dtype=np.complex64), mirrored)
-    # A stray start is only a way to a wrong fit, which a tracker would then start from.
+    # Strays always descend twice: they stand for a tracker that starts again from a wrong fit.
     twice = rng.random(len(frames)) < _AGAIN
     twice[: len(strays)] = True
     hands.shapes[twice] = cascade.mean_over(_descend(hands.where(twice), cascade, stages)[1][:, :4])
@@ -117,6 +124,11 @@ def run_trials(
 def fit_judge(
     trials: Trials, cascade: Cascade, recipe: JudgeRecipe, rng: np.random.Generator
 ) -> tuple[JudgeSpec, dict[str, Fitted]]:
+    """The verifier's spec, and the fitted `verify` and `gate` by their graphs' names.
+
+    The verifier tells right fits from wrong ones. The gate sees only the first stage's features,
+    and tells right fits from those with no hand or the wrong side.
+    """
     features, errors, _ = trials
     right, wrong = errors < _RIGHT, errors > _WRONG
     if min(right.sum(), wrong.sum()) < recipe.kernel.centres:
@@ -144,7 +156,10 @@ def _kernel_verifier(
     recipe: JudgeRecipe,
     rng: np.random.Generator,
 ) -> KernelMachine:
-    """Fitted to say which trials are `right`, from those that are `clear`; both are bool [n]."""
+    """Fit a kernel verifier to the labels `right`, on the trials that are `clear`.
+
+    Both are bool [n]. A trial is clear if its error is plainly small or plainly large.
+    """
     levels = [recipe.strictness]
     if start := recipe.close_up_from:
         # Each margin learns a little past the boundary, so that it is sound right up to it.
@@ -177,8 +192,10 @@ def _descend(
     hands: Hands, cascade: Cascade, stages: Sequence[Stage]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The joined features of the stages, as float16 to save memory, and the fitted shapes."""
-    looks, named = cascade.spec.stages, dict(zip(cascade.spec.graphs(), stages, strict=True))
-    judged = np.empty((len(hands.shapes), sum(map(cascade.spec.feature_length, looks))), np.float16)
+    patches, named = cascade.spec.stages, dict(zip(cascade.spec.graphs(), stages, strict=True))
+    judged = np.empty(
+        (len(hands.shapes), sum(map(cascade.spec.feature_length, patches))), np.float16
+    )
     shapes = np.empty_like(hands.shapes)
     for rows in progress(batches(len(shapes), 32), "fits"):
         descent = cascade.descend(hands.take(rows), lambda name, x: predict(named[name], x))

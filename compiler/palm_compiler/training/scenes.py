@@ -1,4 +1,4 @@
-"""The augmented pictures that the search, the cascade and the judges are fitted on."""
+"""Makes scenes: the augmented pictures that the search, cascade and verifier are fitted on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -50,7 +50,11 @@ class SceneRecipe:
 
 
 class Scene(NamedTuple):
-    """`shape` is the truth, complex64 [points], conjugated if `mirrored`, as in the cascade."""
+    """A training picture of one hand, and the labels of the `hand` that it was made from.
+
+    `shape`, complex64 [points], is the true shape in the frame's pixels. As in the cascade, it is
+    conjugated if the hand is `mirrored`, which means that it looks like a right palm.
+    """
 
     frame: Frame
     shape: np.ndarray
@@ -59,24 +63,31 @@ class Scene(NamedTuple):
 
     @property
     def min_hand(self) -> float:
-        """A search this far reaches the hand. It is rounded, so that few plans are made."""
+        """A `min_hand` with which the search covers this hand's size.
+
+        It is rounded to tenths, so that scenes share their cached search plans.
+        """
         length = abs(self.shape[0] - self.shape[3]) * LENGTH_PER_SPAN
         return min(max(round(0.75 * length / min(self.frame.size), 1), 0.2), 0.7)
 
 
 def truth(scenes: Sequence[Scene]) -> Hands:
+    """The scenes' frames and true shapes, as the cascade takes them."""
     shapes = np.array([scene.shape for scene in scenes])
     return Hands([scene.frame for scene in scenes], shapes, [scene.mirrored for scene in scenes])
 
 
 def framed_mean(scenes: Sequence[Scene]) -> np.ndarray:
-    """The mean shape of framed scenes, in the picture's own frame."""
+    """The mean shape, complex [points], of scenes that were made with `framed`.
+
+    Its origin is the picture's middle, and its unit the picture's short side.
+    """
     axis, origin = picture_pose(scenes[0].frame)
     return (truth(scenes).shapes.mean(axis=0) - origin) / axis
 
 
 def backgrounds(photos: Sequence[Photo], rng: np.random.Generator) -> list[np.ndarray]:
-    """Hand-free photos that are large enough to crop from."""
+    """A pool of BGR pictures to crop backgrounds from: a sample of the hand-free photos."""
     large = [photo for photo in photos if photo.hand is None and _is_scenery(photo)]
     chosen = [large[i] for i in rng.permutation(len(large))[:_BACKGROUNDS]]
     return [_shrunk(p.pixels(), _BACKGROUND_SIDE / min(p.size))[0] for p in chosen]
@@ -89,7 +100,11 @@ def hand_scenes(
     rng: np.random.Generator,
     framed: bool = False,
 ) -> list[Scene]:
-    """Hands at any angle in clutter; or, if `framed`, upright left hands that fill the picture."""
+    """Scenes of the labelled `hands`, in random order, on backgrounds from `pool`.
+
+    The hands lie at any angle. If `framed`, they are upright left hands that fill the picture and
+    keep their own background.
+    """
     worth = np.array([_worth(hand) for hand in hands])
     total = min(recipe.most, recipe.per_hand * len(hands))
     counts = np.diff(np.round(np.cumsum(worth) / worth.sum() * total), prepend=0).astype(int)
@@ -118,7 +133,7 @@ def empty_scenes(
     recipe: SceneRecipe,
     rng: np.random.Generator,
 ) -> list[Frame]:
-    """Clutter, faces, and close-ups of other gestures in clutter."""
+    """`recipe.empty` frames without an open hand: clutter, faces and other gestures."""
     gestures = [photo for photo in photos if photo.hand is None and not _is_scenery(photo)]
     frames, fewer = [], replace(recipe, close_ups=recipe.close_ups / 2)
     for _ in progress(range(recipe.empty), "hand-free scenes"):
@@ -134,11 +149,12 @@ def empty_scenes(
 
 
 def _is_scenery(photo: Photo) -> bool:
+    """Whether a hand-free photo can be a background. Small ones are taken as other gestures."""
     return min(photo.size) >= _EMPTY_SIZE[0] or photo.scene == "empty"
 
 
 def _worth(labelled: Labelled) -> float:
-    """Sharp photos with all four valleys teach most; backs are rare."""
+    """A hand's relative number of scenes: more if it is large or a back, fewer if it is unsure."""
     hand = labelled.photo.hand
     assert hand
     detail = np.clip(abs(labelled.axis) / 110, 0.5, 1.7)
@@ -146,11 +162,12 @@ def _worth(labelled: Labelled) -> float:
 
 
 def _shrunk(picture: np.ndarray, factor: float) -> tuple[np.ndarray, np.ndarray]:
-    """The picture, never enlarged, and the matrix into it."""
+    """`picture` scaled by `factor` but never enlarged, and the 3x3 matrix to its new pixels."""
     return resized(picture, min(factor, 1))
 
 
 def _cutout(photo: Photo, hand: Hand, longest: float) -> tuple[Cutout, np.ndarray]:
+    """The photo shrunk to a hand of at most `longest` pixels, and the 3x3 matrix into it."""
     ends = hand.points[_ENDS]
     factor = longest / abs(ends[1] - ends[0])
     picture, into = _shrunk(photo.pixels(), factor)
@@ -160,7 +177,7 @@ def _cutout(photo: Photo, hand: Hand, longest: float) -> tuple[Cutout, np.ndarra
 
 
 def _to_unit(cutout: Cutout) -> np.ndarray:
-    """Into a frame around the hand's middle, fingers towards -y, one unit long."""
+    """The 3x3 matrix that centres the cutout's hand, one unit long, with fingers towards -y."""
     gain = -1j / (cutout.tip - cutout.wrist)
     return similarity(gain, -gain * (cutout.tip + cutout.wrist) / 2)
 
@@ -204,7 +221,9 @@ def _placed(
 
 
 class _Framing(NamedTuple):
-    """A hand's `length` in pixels and its `turn` in circles. `room` [4] is the distance from its
+    """How a hand lies in its scene.
+
+    `length` is in pixels and `turn` in whole circles. `room` [4] is the distance from the hand's
     middle to the picture's left, top, right and bottom edges, in hand lengths.
     """
 
@@ -214,7 +233,7 @@ class _Framing(NamedTuple):
 
 
 def _whole_hand(source: float, rng: np.random.Generator) -> _Framing:
-    """For a hand that is `source` pixels long in its photo."""
+    """A random framing of the whole hand, which is `source` pixels long in its cutout."""
     length = np.clip(source * rng.uniform(0.62, 1.25), *_LENGTHS)
     if rng.random() < 0.3:  # the border cuts fingers or wrist
         return _Framing(
@@ -226,7 +245,7 @@ def _whole_hand(source: float, rng: np.random.Generator) -> _Framing:
 
 
 def _close_up(source: float, rng: np.random.Generator) -> _Framing:
-    """The same, for a picture that the palm fills."""
+    """A random framing that the palm fills, for a hand `source` pixels long in its cutout."""
     length = np.clip(source * rng.uniform(0.9, 1.4), 110, _LENGTHS[1])
     short = 1 / rng.uniform(*_CLOSE_UP_LENGTHS)
     halves = rng.permutation([short, short * rng.uniform(1, 1.7)]) / 2
@@ -238,7 +257,10 @@ def _close_up(source: float, rng: np.random.Generator) -> _Framing:
 def _framed(
     cutout: Cutout, mirrored: bool, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The first paper's pictures, with its perturbation of scale and position."""
+    """An upright left hand that fills a square BGR picture, and the 3x3 matrix into that.
+
+    Scale, angle and position vary a little, as in the first paper's training pictures.
+    """
     gain = FRAMED_SIDE * FRAMED_LENGTH * np.exp(complex(rng.normal(0, 0.06), rng.normal(0, 0.3)))
     middle = FRAMED_SIDE * complex(*rng.normal(0.5, 0.03, 2))
     matrix = similarity(gain, middle) @ np.diag([-1 if mirrored else 1, 1, 1]) @ _to_unit(cutout)
@@ -248,7 +270,7 @@ def _framed(
 
 
 def _frame(picture: np.ndarray) -> Frame:
-    """As planes, which take well under half the memory of BGR and its grey copy."""
+    """A BGR picture as a YUV 4:2:0 frame, which takes under half the memory of BGR and grey."""
     luma, cr, cb = cv2.split(cv2.cvtColor(picture, cv2.COLOR_BGR2YCrCb))
     u, v = (cv2.resize(plane, None, fx=0.5, fy=0.5) for plane in (cb, cr))
     return Frame.from_planes(luma, u, v, luma.shape[::-1], full_range=True)

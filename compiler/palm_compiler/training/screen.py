@@ -27,9 +27,10 @@ from palm_runtime.locate.cascade import Cascade
 from palm_runtime.locate.pose import Pose
 from palm_runtime.locate.search import CLOSE_UP, SearchPass, SearchSpec, plan
 
-# A hit's distance from the hand, in hand lengths: under the first it is on it, over the second off.
+# A hit is on the hand within _ON hand lengths of it, and off it beyond _OFF. Others are not used.
 _ON, _OFF = 0.2, 0.32
-_EACH_KIND, _EACH_EMPTY = 4, 24  # hits kept of a scene with a hand, on it and off; and without
+_EACH_KIND = 4  # the most hits kept on a scene's hand, and the most kept off it
+_EACH_EMPTY = 24  # the most hits kept of a hand-free scene
 _LINEAR_COST, _LINEAR_RIDGE = 0.01, 30.0
 
 
@@ -74,7 +75,11 @@ def fit_screen(
     recipe: SearchRecipe,
     rng: np.random.Generator,
 ) -> KernelMachine | SvmAndRegressor:
-    """`engine` runs the templates."""
+    """Fit a screen: from a hit's features to a margin, and a move for each mean-shape point.
+
+    `engine` runs the fitted templates, whose hits on `scenes` and `empty` are the samples. A hit
+    near the true pose is positive, and its moves lead to the true shape, in the hit's hand frame.
+    """
     spec, features = lenient(recipe.layout), []
     moves: list[np.ndarray | None] = []  # None off a hand
     poses = cascade.pose(truth(scenes)).tolist()
@@ -113,7 +118,7 @@ def _linear_screen(features: np.ndarray, labels: np.ndarray, moves: np.ndarray) 
 def _hits(
     frame: Frame, min_hand: float | None, spec: SearchSpec, engine: Engine, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, Pose]]:
-    """The features and pose of each hit in all passes, in random order."""
+    """Yield the features [d] and pose of every hit in all search passes, in random order."""
     found: list[tuple[np.ndarray, SearchPass, int, int]] = []
     for search_pass in plan(spec, frame.buffer_size, min_hand):
         templates, windows, features = search_pass.hits(frame, engine)

@@ -29,17 +29,20 @@ from palm_runtime.schema import Range
 
 _CONTEXT = 2  # cells around a window that its normalisation reads
 _HARDEST = 3  # negatives mined for one template from one pass over one picture
-_NEAR = 0.3
-_HIT_LENIENCE, _START_LENIENCE = 0.2, 0.55
+_NEAR = 0.3  # hand lengths from the true pose, within which the cascade could reach the hand
+_HIT_LENIENCE, _START_LENIENCE = 0.2, 0.55  # by how much `lenient` lowers the two thresholds
 
 
 @dataclass(frozen=True)
 class SearchRecipe:
-    """`positives` windows a template; `rounds` of mining, each over `pictures` hand-free scenes.
+    """A recipe's `[search]` table.
 
-    All the templates are mixtures of `rank` filters, which the compiler can then run alone.
-    `screen` and `close_up_screen` shape the kernel screens. With `linear`, each is a linear SVM
-    and a ridge regression instead.
+    Each template is a linear SVM of C `cost`, fitted to `positives` windows with a hand. Negatives
+    come from `rounds` of mining, each over `pictures` scenes with a hand and as many without. All
+    the templates are mixtures of `rank` filters, so the compiled search convolves only that many.
+
+    `screen` and `close_up_screen` size the kernel screens. With `linear`, each screen is a linear
+    SVM and a ridge regression instead.
     """
 
     layout: SearchSpec
@@ -64,6 +67,10 @@ def fit_search(
     recipe: SearchRecipe,
     rng: np.random.Generator,
 ) -> Templates:
+    """Fit the templates: weights [2 * rotations, channels, window, window], and their biases.
+
+    The SVMs that are really fitted, one for each rotation in the first quarter turn, are the bases.
+    """
     spec = recipe.layout
     bases = spec.rotations // 4
     # Hands whose valleys do not all show would blur the templates; a third of them is enough.
@@ -94,7 +101,7 @@ def fit_search(
 
 
 def lenient(spec: SearchSpec) -> SearchSpec:
-    """With lower thresholds, for more false hits and starts to learn from."""
+    """`spec` with lower thresholds, which gives more false hits and starts to learn from."""
     hit, start = spec.hit_threshold - _HIT_LENIENCE, spec.threshold - _START_LENIENCE
     if close_up := spec.close_up:
         lower = close_up.hit_threshold - _HIT_LENIENCE, close_up.threshold - _START_LENIENCE
@@ -103,19 +110,19 @@ def lenient(spec: SearchSpec) -> SearchSpec:
 
 
 def reach_for(spec: SearchSpec, min_hand: float) -> float | None:
-    """`min_hand` for a search of whole hands, and None for one of close-ups."""
+    """The `min_hand` to plan with: the given one, or None if `spec` searches only close-ups."""
     return min_hand if spec.smallest < 1 else None
 
 
 def search_engine(spec: SearchSpec, cascade: Cascade, **models: Fitted) -> OnnxEngine:
-    """For `search` and, if it is given, `screen`."""
+    """An engine that runs these fitted `models`, which are named as the graphs of `spec`."""
     signatures = spec.graphs(len(cascade.mean))
     graphs = {name: export_model(model, signatures[name]) for name, model in models.items()}
     return OnnxEngine(serialise(graphs))
 
 
 def turned(windows: np.ndarray, quarters: int) -> np.ndarray:
-    """Windows [..., channels, k, k] as they would be if the picture turned clockwise."""
+    """Windows [..., channels, k, k] as if the picture were turned clockwise by `quarters`."""
     order = np.arange(CHANNELS)
     order[:ORIENTATIONS] = np.roll(order[:ORIENTATIONS], quarters * ORIENTATIONS // 2)
     return np.rot90(windows[..., order, :, :], -quarters, axes=(-2, -1))
@@ -131,7 +138,11 @@ def flipped(windows: np.ndarray) -> np.ndarray:
 def _low_rank(
     templates: Templates, frames: Sequence[Frame], engine: OnnxEngine, recipe: SearchRecipe
 ) -> Templates:
-    """The templates of the recipe's rank whose margins differ least on the likeliest windows."""
+    """Approximate `templates` by mixtures of `recipe.rank` filters.
+
+    The mixtures are the principal components of the margins on the best windows of `frames`, so
+    they are most accurate where a hit is decided. `engine` runs the full templates.
+    """
     spec, best = recipe.layout, []
     for frame in frames:
         for search_pass in plan(spec, frame.buffer_size, None):
@@ -146,6 +157,7 @@ def _low_rank(
 
 
 def _all_templates(weights: np.ndarray, bias: np.ndarray) -> Templates:
+    """The bases [bases, channels, k, k] in all four quarter turns, then all of those mirrored."""
     rotations = np.concatenate([turned(weights, quarters) for quarters in range(4)])
     return Templates(np.concatenate((rotations, flipped(rotations))), np.tile(bias, 8))
 
@@ -153,7 +165,11 @@ def _all_templates(weights: np.ndarray, bias: np.ndarray) -> Templates:
 def _positives(
     scenes: Sequence[Scene], cascade: Cascade, spec: SearchSpec, rng: np.random.Generator
 ) -> np.ndarray:
-    """[bases, scenes, channels, k, k], each as far off its template as the search's grid allows."""
+    """Windows with a hand, float32 [bases, scenes, channels, k, k].
+
+    Each is off in place, scale and angle by up to half a step of the search's grid, as a real hand
+    is.
+    """
     bases, side = spec.rotations // 4, spec.window + 2 * _CONTEXT
     windows = np.empty((bases, len(scenes), CHANNELS, spec.window, spec.window), np.float32)
     poses = cascade.pose(truth(scenes))
@@ -180,7 +196,10 @@ def _mine(
     engine: OnnxEngine,
     negatives: list[list[np.ndarray]],
 ) -> None:
-    """Add the windows that violate the margin most, each turned back to its base template."""
+    """Append the frame's hardest negative windows to `negatives`, which has a list for each base.
+
+    Windows near `hand` are skipped. Each is turned and flipped back to its base's orientation.
+    """
     bases, k = len(negatives), spec.window
     for search_pass in plan(spec, frame.buffer_size, reach_for(spec, 0.5) if hand else None):
         cells, places = mosaic(frame, search_pass.levels), search_pass.windows.places
@@ -198,7 +217,7 @@ def _mine(
 
 
 def _near(hand: Pose, spec: SearchSpec, search_pass: SearchPass) -> np.ndarray:
-    """[templates, windows]: the starts from which the cascade could well reach the hand."""
+    """bool [templates, windows]: the hits so near `hand` that they must not count as negatives."""
     turns = np.exp(2j * np.pi * np.arange(spec.rotations) / spec.rotations)[:, None]
     _, _, middles, lengths = search_pass.windows
     middles = middles.conj() if hand.mirrored else middles

@@ -1,4 +1,4 @@
-"""The labelled hands as shapes: one chirality, no missing valley, no impossible label."""
+"""Turns labelled hands into the cascade's shapes: fills in valleys, and drops impossible labels."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +17,11 @@ _IMPOSSIBLE = 0.15
 
 
 class Labelled(NamedTuple):
-    """`shape` is complex [points] in the photo's pixels, and `axis` its frame's, unmirrored."""
+    """A photo's hand as a `shape`, complex [points] in the photo's pixels.
+
+    It is `mirrored` if it looks like a right palm. `axis` is that of its pose as a left palm; its
+    absolute value is the hand's length in pixels.
+    """
 
     photo: Photo
     shape: np.ndarray
@@ -26,7 +30,7 @@ class Labelled(NamedTuple):
 
 
 def pose_weights(points: Sequence[str]) -> np.ndarray:
-    """Fingertips and the thumb move freely, so they count for less in a hand's frame."""
+    """Each point's weight in fitting a pose: less for fingertips and thumb, which move freely."""
     return np.array([0.2 if "tip" in name or "thumb" in name else 1.0 for name in points])
 
 
@@ -40,7 +44,11 @@ def roi_spec(points: Sequence[str]) -> RoiSpec:
 def labelled_shapes(
     photos: Sequence[Photo], points: Sequence[str], mean: np.ndarray | None = None
 ) -> tuple[list[Labelled], np.ndarray]:
-    """The usable hands and their mean shape, unless one is given."""
+    """The hands that can be trained on, and the mean shape, complex [points] in the hand frame.
+
+    A hand needs all of `points` but the valleys, and a shape near the mean. If `mean` is not given,
+    it is the hands' median shape.
+    """
     columns = [POINTS.index(name) for name in points]
     needed = [*columns[4:], _WRIST, _TIP, _INDEX, _LITTLE]
     kept = [p for p in photos if p.hand and np.isfinite(p.hand.points[needed]).all()]
@@ -67,7 +75,10 @@ def labelled_shapes(
 
 
 def _with_valleys(shapes: np.ndarray, joints: list[int]) -> np.ndarray:
-    """Where no gap shows a valley, it is put where the joints say that it would be."""
+    """Fill in the NaN valleys of upright `shapes`, complex [n, all points], in place.
+
+    Each is predicted from the columns `joints`, by a regression on the hands that have it.
+    """
     known = np.hstack((shapes[:, joints].real, shapes[:, joints].imag))
     for valley in shapes.T[:4]:
         missing = np.isnan(valley)

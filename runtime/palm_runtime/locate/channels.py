@@ -1,4 +1,4 @@
-"""What the search sees: per cell of 4x4 pixels, four edge orientations and three colour cues."""
+"""The search's features: for each cell of 4x4 pixels, four edge strengths and three colour cues."""
 
 from functools import lru_cache
 from threading import get_ident
@@ -11,14 +11,18 @@ CELL = 4
 ORIENTATIONS = 4
 CHANNELS = ORIENTATIONS + 3
 
-NOISE_FLOOR = 3.0  # grey levels of edge strength
+NOISE_FLOOR = 3.0  # grey levels, added to the local edge strength so that noise is not amplified
 
 
 def channels(grey: np.ndarray, redness: np.ndarray) -> np.ndarray:
-    """float32 [CHANNELS, h, w] from uint8 `grey` [4h + 2, 4w + 2] and `redness`, Cr [h, w].
+    """The cells' features, float32 [CHANNELS, h, w].
 
-    The edges are by gradient direction: along x, x + y, y and y - x. Then come the contrast of Y
-    and of Cr with their surroundings, and redness.
+    `grey` is uint8 [4h + 2, 4w + 2], with a border of one pixel for the gradients. `redness` is the
+    Cr plane, uint8 [h, w].
+
+    Channels 0 to 3 are edge strengths, relative to the 3x3 cells around, for gradients along x, x +
+    y, y and y - x. Channels 4 and 5 are the contrast of Y and of Cr with the 5x5 cells around.
+    Channel 6 is highest for the Cr of skin.
     """
     height, width = redness.shape
     across, down, falling, rising, bins, stacked, halved = _scratch(get_ident(), height, width)
@@ -51,18 +55,22 @@ def channels(grey: np.ndarray, redness: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=16)
 def _scratch(thread: int, height: int, width: int) -> tuple[Any, ...]:
-    """One thread's large working arrays. New ones would cost fresh pages on every call."""
+    """The working arrays of `channels`, kept for each thread and size.
+
+    Allocating them on every call would cost page faults.
+    """
     planes = np.empty((2, ORIENTATIONS, CELL * height, CELL * width), np.uint8)
     halved = np.empty((ORIENTATIONS * 2 * height, 2 * width), np.float32)
     return *planes[0], list(planes[1]), planes[1].reshape(-1, CELL * width), halved
 
 
 def _halved(planes: np.ndarray) -> np.ndarray:
+    """The 2x2 means of a picture, or of several that are stacked one below the other."""
     return cv2.resize(planes, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def _squashed(half: float) -> np.ndarray:
-    """For each int8 difference, a value within +-0.3 that is half-way there at `half`."""
+    """A lookup table [256] from an int8 difference d, as a byte, to 0.3 d / (|d| + `half`)."""
     difference = np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float32)
     return 0.3 * difference / (np.abs(difference) + half)
 

@@ -15,7 +15,8 @@ from palm_runtime.locate.descriptors import FINEST_STEP, fixed_point
 
 # OpenCV 4 samples at 32nds of a pixel. On that grid, OpenCV 5 gives the same pixels.
 SUBPIXELS = 32
-# A picture whose highlights are dimmer is brightened, so that its edges and colours still count.
+# A picture whose highlights (mean + 2 deviations) are under the grey level BRIGHT is brightened,
+# at most MAX_GAIN times, so that its edges and colours still count.
 BRIGHT, MAX_GAIN = 170, 6
 # On ARM, OpenCV 5's warp rounds halves the other way, and costs more than a cached remap.
 _ARM = platform.machine().lower().startswith(("aarch", "arm"))
@@ -41,9 +42,10 @@ def exact_pitch(pitch: float) -> float:
 
 
 def mosaic(frame: Frame, levels: tuple[Level, ...]) -> np.ndarray:
-    """float32 [CHANNELS, rows, columns]: the levels' cells, one level below the other.
+    """The search's features for several levels of `frame`, float32 [CHANNELS, rows, columns].
 
-    Narrower levels go on to the right, to the widest one's width.
+    The levels are stacked one below the other, so that one convolution searches them all. Each is
+    extended on the right to the width of the widest.
     """
     rows, columns = sum(level.rows for level in levels), max(level.columns for level in levels)
     grey = np.empty((rows * CELL + 2, columns * CELL + 2), np.uint8)
@@ -65,7 +67,11 @@ def mosaic(frame: Frame, levels: tuple[Level, ...]) -> np.ndarray:
 
 
 def _resample(frame: Frame, first: complex, step: complex, out: np.ndarray) -> None:
-    """Fill `out` with grey pixels, `step` apart from the buffer's position `first`."""
+    """Fill `out`, uint8 [h, w], with grey samples on a square grid in the frame's buffer.
+
+    `first` is the first sample's position and `step` leads to the next in its row, both complex and
+    in buffer pixels.
+    """
     octave = level_for(abs(step) / FINEST_STEP)
     first, step = ((first + 0.5 + 0.5j) / 2**octave - 0.5 - 0.5j) * SUBPIXELS, step / 2**octave
     x, y = round(first.real) / SUBPIXELS, round(first.imag) / SUBPIXELS
@@ -79,6 +85,7 @@ def _resample(frame: Frame, first: complex, step: complex, out: np.ndarray) -> N
 
 @lru_cache(maxsize=64)
 def _grey_maps(first: complex, step: complex, shape: Size) -> tuple[np.ndarray, np.ndarray]:
+    """cv2.remap's two fixed-point maps for the grid of `_resample`, of `shape` (h, w)."""
     down, across = (step * np.arange(length) for length in shape)
     grid = np.add.outer(1j * down, first + across, dtype=np.complex64)
     return fixed_point(grid.real, grid.imag)
@@ -86,7 +93,10 @@ def _grey_maps(first: complex, step: complex, shape: Size) -> tuple[np.ndarray, 
 
 @lru_cache(maxsize=32)
 def _colour_maps(levels: tuple[Level, ...], buffer: Size) -> tuple[Size, np.ndarray, np.ndarray]:
-    """A size with a pixel for each finest cell, and remap's maps from it to the cells."""
+    """The size to shrink the colour picture to, and cv2.remap's two maps from that to the cells.
+
+    At that size, a pixel is as large as a cell of the finest level.
+    """
     finest = min(abs(level.pitch) for level in levels)
     size = math.ceil(buffer[0] / finest), math.ceil(buffer[1] / finest)
     across = np.arange(max(level.columns for level in levels))

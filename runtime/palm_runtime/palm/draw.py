@@ -12,12 +12,16 @@ GOOD, BAD, VALLEY, OUTLINE = (80, 220, 60), (40, 90, 255), (0, 230, 255), (255, 
 
 
 def draw_palm(image: Image, palm: Palm, caption: str | None = None) -> np.ndarray:
-    """A new BGR picture of a result over the `image` that it came from. See `overlay`."""
+    """A new upright BGR picture of `palm` over the `image` that it was found in.
+
+    It is at most 1280 pixels long, and shows the valleys, the ROI's outline (green if usable, else
+    red), any mask's outline, and `caption`, by default the side and the problems.
+    """
     return overlay(as_frame(image), palm, caption)
 
 
 def overlay(frame: Frame, palm: Palm, caption: str | None = None) -> np.ndarray:
-    """Upright BGR, at most LONGEST_SIDE long: the valleys, the square, any mask, and a caption."""
+    """`draw_palm` for a Frame."""
     scale = min(LONGEST_SIDE / max(frame.size), 1)
     width, height = (max(round(side * scale), 1) for side in frame.buffer_size)
     picture = frame.upright_image(cv2.cvtColor(frame.colour((width, height)), cv2.COLOR_YCrCb2BGR))
