@@ -101,8 +101,8 @@ def with_palm_svms(model: Checkpoint, donor: Checkpoint, recipe: Recipe, say: Sa
     assert recipe.judge
     if svms is None:
         raise OptionError("the built-in model has no judges of the palm to borrow; reinstall it")
-    if not _same_features(cascade, donor.spec.cascade):
-        svms = replace(svms, mean_shape=cascade.mean_shape, fit_length=0)
+    fit_length = svms.fit_length if _same_features(cascade, donor.spec.cascade) else 0
+    svms = replace(svms, mean_shape=cascade.mean_shape, fit_length=fit_length)
     quality = default_limits(svms, recipe.judge)
     if np.isinf(sure_margin(quality, model.spec.judge)):
         say(

@@ -39,9 +39,9 @@ def with_limits(checkpoint, **limits):
     return replace(checkpoint, spec=replace(spec, quality=replace(spec.quality, **limits)))
 
 
-def with_other_mean(checkpoint):
+def with_other_mean(checkpoint, widened=1.05):
     spec = checkpoint.spec
-    mean = tuple((1.05 * x, y) for x, y in spec.cascade.mean_shape)
+    mean = tuple((widened * x, y) for x, y in spec.cascade.mean_shape)
     cascade, quality = replace(spec.cascade, mean_shape=mean), replace(spec.quality, svms=None)
     return replace(checkpoint, spec=replace(spec, cascade=cascade, quality=quality))
 
@@ -90,6 +90,13 @@ def test_only_the_content_judges_are_borrowed_across_mean_shapes(built_in):
     model = with_palm_svms(with_other_mean(built_in), built_in, load_recipe(), said.append)
     assert list(model.spec.quality.graphs()) == ["content"] and "unverified" in said[0]
     assert Problem.UNVERIFIED in finder_of(model).find(SCENES[0][0]).problems
+
+
+def test_all_the_judges_are_borrowed_for_nearly_the_same_mean_shape(built_in):
+    said = []
+    model = with_palm_svms(with_other_mean(built_in, 1.001), built_in, load_recipe(), said.append)
+    assert list(model.spec.quality.graphs()) == ["content", "posture"] and not said
+    assert finder_of(model).find(SCENES[0][0]).usable
 
 
 def test_the_matcher_tells_palms_apart():
