@@ -57,7 +57,7 @@ class Describer:
             ignored=seen & ignore,
             hint=advice(problems, found=True),
             valleys=frame.to_upright(fit.shape[:, :4]).T,
-            roi=roi.to(np.uint8),
+            roi=roi,
             roi_corners=frame.to_upright(corners).T,
             side=right.to(np.int32),
             score=op.sigmoid(fit.margin * 2),  # which is 0.5 + 0.5 tanh

@@ -13,11 +13,12 @@ from palm_compiler.standalone.layouts import Buffer
 from palm_compiler.standalone.planes import GROUP, box_sums, sampled_sums, unit
 from palm_compiler.standalone.points import QUARTER_TURN
 from palm_compiler.standalone.sampling import Picture, halved, sample
-from palm_compiler.standalone.tensors import Tensor, choose, constant, count_to, join, op, rounded
+from palm_compiler.standalone.tensors import Tensor, as_bytes, choose, constant, count_to, join, op
 from palm_runtime.images.frame import SAMPLED_SIDE
 
 _POWERS = 2 ** np.arange(16)
 _PYRAMID_LEVELS = 6
+_LEAST_SIDES = np.array([[0], [0], [0], [8], [4], [2]])  # of each level, as its source is padded
 
 
 class Frame:
@@ -66,14 +67,14 @@ class Frame:
         return beyond > (0 if margin is None else -margin)
 
     def grey(self, level: Tensor, points: Tensor | None = None, margin: Any = 0) -> Picture:
-        """Luma at 1/2**level, where `level` is int64 [1].
+        """uint8 luma at 1/2**level, where `level` is int64 [1].
 
         It holds at least `points` [2, n] and `margin` pixels of that level around them, as far as
         the buffer goes. Without points it is the whole buffer.
         """
         if not self.whole:
             return self.crop(level, points, margin)
-        base, levels, offset = self._pyramid
+        base, flat, places, shifts = self._pyramid
         level = level.clip(high=base + (_PYRAMID_LEVELS - 1))
         zoom = constant(1 / _POWERS).take(level)
 
@@ -81,22 +82,22 @@ class Frame:
             picture = self.crop(level, points, margin)
             return picture.pixels, picture.shift
 
-        pixels, shift = choose(
-            level < base,
-            cropped,
-            lambda: [op.sequence_at(levels, (level - base).reshape()), offset * zoom - 0.5],
-        )
+        def stored() -> list[Tensor]:
+            start, end, sides = places.take((level - base).reshape()).split(1, 1, 2)
+            return [op.reshape(flat[start:end], sides), shifts.take(level, 1)]
+
+        pixels, shift = choose(level < base, cropped, stored)
         return Picture(pixels, zoom, shift)
 
     def crop(self, level: Tensor, points: Tensor | None, margin: Any = 0) -> Picture:
         """As `grey`, but always read from the buffer, with every pixel averaged in."""
-        sums, gain = self.crop_sums(level, points, margin)
-        return sums._replace(pixels=op.round(sums.pixels * gain))
+        sums, counts = self.crop_sums(level, points, margin)
+        return sums._replace(pixels=as_bytes(sums.pixels, counts))
 
     def crop_sums(
         self, level: Tensor, points: Tensor | None, margin: Any
     ) -> tuple[Picture, Tensor]:
-        """As `crop`, but the pixels are yet to be multiplied by the gain, float32 [1]."""
+        """As `crop`, but the pixels are float32, and yet to be divided by the scalar."""
         level = level.clip(high=self._short_level - 1)
         block, zoom = power_of_two(level), constant(1 / _POWERS).take(level)
         corner, size = constant([0, 0]), self.buffer.size / block
@@ -107,8 +108,8 @@ class Frame:
             size = size.clip(high=full)
             corner = op.relu(low - (margin + 0.5)).to(int).clip(high=full - size)
         shift = (constant(0.5 / _POWERS - 0.5).take(level) - corner.float()).reshape(2, 1)
-        gain = constant(unit(self.buffer) / _POWERS**2).take(level)
-        return Picture(box_sums(self.buffer, block, corner, size), zoom, shift), gain
+        counts = constant(unit(self.buffer) * _POWERS**2).take(level.reshape())
+        return Picture(box_sums(self.buffer, block, corner, size), zoom, shift), counts
 
     def colour(self, size: Any) -> Tensor:
         """float32 [3, h * w]: the buffer squeezed to `size`, float32 [2, 1], as Y, Cr and Cb."""
@@ -133,23 +134,30 @@ class Frame:
         return level_for(self.short_side)
 
     @cached_property
-    def _pyramid(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Its first level; its pictures, as a sequence; what to add to a point before zooming."""
+    def _pyramid(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Its first level, its pictures end to end, their places, and [2, 16]: each level's shift.
+
+        A place is a row of start, end, height and width. The pictures are not an ONNX sequence,
+        since onnxruntime plans no memory for a body that reads one.
+        """
         sampled = level_for(self.size.max(0, keep=False) - 1, SAMPLED_SIDE / 2)
         base = sampled.clip(1, self._short_level - 3)
         # Two rows stand for each block. Unless they are all of it, they lie half a pixel low.
-        gain = constant(unit(self.buffer) / (2 * _POWERS)).take(base)
-        pixels = op.round(sampled_sums(self.buffer, power_of_two(base)) * gain)
+        counts = constant(unit(self.buffer) * 2 * _POWERS).take(base.reshape())
+        pixels = as_bytes(sampled_sums(self.buffer, power_of_two(base)), counts)
         offset = 0.5 - (base > 1).float() * [[0], [0.5]]
         planes = [op.unsqueeze(pixels, [0, 1])]
         for level in range(1, _PYRAMID_LEVELS):
-            source = planes[-1]
+            source = planes[-1].float()
             if level == 3:  # repeat a small frame's edges, so that the last level has two pixels
                 lack = ([0, 0, 16, 16] - op.shape(source)).clip(0)
                 source = op.pad(source, join([[0, 0, 0, 0], lack]), mode="edge")
-            planes.append(rounded(halved(source)))
-        levels = [pixels, *(op.squeeze(plane, [0, 1]) for plane in planes[1:])]
-        return base, op.sequence_construct(levels), offset
+            planes.append(as_bytes(halved(source)))
+        sides = (op.shape(pixels) / _POWERS[:_PYRAMID_LEVELS, None]).clip(_LEAST_SIDES)
+        areas = op.reduce_prod(sides, axes=[1])
+        ends = op.cumsum(areas, 0)
+        flat = join([plane.reshape(-1) for plane in planes])
+        return base, flat, join([ends - areas, ends, sides], 1), offset * (1 / _POWERS) - 0.5
 
 
 def level_for(step: Tensor, unit: float = 1) -> Tensor:

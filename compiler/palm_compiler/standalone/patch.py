@@ -33,7 +33,7 @@ def sample_patch(frame: Frame, corners: Tensor, mirrored: Tensor) -> PalmPatch:
 
     def places(per_cell: int) -> Tensor:
         size = constant([[COLUMNS * per_cell], [ROWS * per_cell]], np.float32)
-        return op.gemm(axes, (grid(size) + 0.5) / per_cell, origin)
+        return op.gemm(axes, grid(size) + 0.5, origin, alpha=1 / per_cell)
 
     outline = op.gemm(axes, [[0.0, COLUMNS, 0, COLUMNS], [0, 0, ROWS, ROWS]], origin)
     picture = frame.grey(level_for(step, CELL), outline, 1)

@@ -7,7 +7,7 @@ pixel becomes a float before that.
 import numpy as np
 
 from palm_compiler.standalone.layouts import Buffer
-from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op
+from palm_compiler.standalone.tensors import BYTE_UNIT, Tensor, choose, constant, join, op
 
 # Blocks in one row of the product. Sixteen fill an x86 register, which pays for single pixels; for
 # larger blocks eight are as quick there, and take half the instructions on ARM.
@@ -15,8 +15,8 @@ GROUP, _WIDE_GROUP = 16, 8
 
 
 def unit(buffer: Buffer) -> float:
-    """Grey levels for each count of a sum. A millionth more rounds halves up, as OpenCV does."""
-    return 1.000001 / float(buffer.weights.sum())
+    """The counts of a sum that make one grey level."""
+    return BYTE_UNIT * float(buffer.weights.sum())
 
 
 def box_sums(buffer: Buffer, block: Tensor, corner: Tensor, size: Tensor) -> Tensor:

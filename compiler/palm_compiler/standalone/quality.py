@@ -92,7 +92,7 @@ class PalmJudge:
     def _read_by_formula(self, fit: Fit, cut: Cut) -> Readings:
         spec, never = self.spec, constant([NEVER])
         back, together, _ = self._linear_posture(fit).values()
-        brightness, sharpness = measure(cut.pixels)
+        brightness, sharpness = measure(cut.pixels.float())
         lit = (brightness >= spec.min_brightness) & (brightness <= spec.max_brightness)
         near = side_of(cut.corners) >= spec.min_side
         blur = op.where(lit & near, spec.min_sharpness - sharpness, never)

@@ -7,7 +7,7 @@ import numpy as np
 from palm_compiler.standalone.frame import Frame, level_for
 from palm_compiler.standalone.points import lengths, looks_mirrored, sign_of, times, turned
 from palm_compiler.standalone.sampling import sample
-from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op
+from palm_compiler.standalone.tensors import Tensor, as_bytes, choose, constant, join, op
 from palm_runtime.palm.roi import Geometry, RoiPlacer, smoothing_taps
 
 _SIDES = np.array([[-1, -1], [1, 0], [0, 0], [0, 1]])  # corners @ this: the top and the left side
@@ -16,7 +16,7 @@ _REACH = 2  # pixels that smoothing and interpolation read beyond the square
 
 
 class Cut(NamedTuple):
-    """An ROI: its `corners`, [2, 4] in buffer pixels, and its `pixels`, float32 [size, size]."""
+    """An ROI: its `corners`, [2, 4] in buffer pixels, and its `pixels`, uint8 [size, size]."""
 
     corners: Tensor
     pixels: Tensor
@@ -52,9 +52,9 @@ def side_of(corners: Tensor) -> Tensor:
 
 
 def cut_roi(frame: Frame, corners: Tensor, size: int, blurred_from: float | None = None) -> Tensor:
-    """float32 [size, size], whole grey levels, inside `corners`; black outside the picture."""
+    """uint8 [size, size]: the grey levels inside `corners`; black outside the picture."""
     step = side_of(corners) * (1 / size)
-    picture, gain = frame.crop_sums(level_for(step), corners, _REACH)
+    picture, counts = frame.crop_sums(level_for(step), corners, _REACH)
     taps = [smoothing_taps(tenths / 10, blurred_from) for tenths in range(21)]
     tenths = op.round((step * picture.zoom).clip(high=2) * 10).to(int)
     outer = constant([0.0 if tap is None else float(tap[0]) for tap in taps]).take(tenths)
@@ -71,10 +71,10 @@ def cut_roi(frame: Frame, corners: Tensor, size: int, blurred_from: float | None
     def faded() -> list[Tensor]:
         middle = (op.shape(picture.pixels).take([[1], [0]]).float() - 1) * 0.5
         cover = (middle + 1 - abs(roi_places(inside, size) - middle)).clip(0, 1)
-        return [values * (cover[0] * cover[1] * gain)]
+        return [values * (cover[0] * cover[1])]
 
-    (values,) = choose(frame.misses(corners, 2 / picture.zoom), faded, lambda: [values * gain])
-    return op.round(values).reshape(size, size)
+    (values,) = choose(frame.misses(corners, 2 / picture.zoom), faded, lambda: [values])
+    return as_bytes(values, counts).reshape(size, size)
 
 
 def _smoothed_down(pixels: Tensor, sides: Tensor, outer: Tensor) -> Tensor:
@@ -89,7 +89,7 @@ def _smoothed_down(pixels: Tensor, sides: Tensor, outer: Tensor) -> Tensor:
     return ((outer * (above + below - 2 * same) + same) @ pixels.take(rows)).reshape(-1, width)
 
 
-def roi_places(corners: Tensor, size: int, blurred_from: float | None = None) -> Tensor:
+def roi_places(corners: Tensor, size: int) -> Tensor:
     """[2, size * size]: where each pixel of the ROI inside `corners` lies."""
     shares = (np.arange(size) + 0.5) / size
     across = corners @ (_SIDES[:, :1] * shares)

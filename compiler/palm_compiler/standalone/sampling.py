@@ -12,7 +12,7 @@ from palm_runtime.locate.mosaic import SUBPIXELS
 
 
 class Picture(NamedTuple):
-    """Grey `pixels`, float32 [h, w], in which a buffer's point p lies at `p * zoom + shift`.
+    """Grey `pixels` [h, w], in which a buffer's point p lies at `p * zoom + shift`.
 
     `zoom` is float32 [1] and `shift` float32 [2, 1].
     """
@@ -32,7 +32,7 @@ def on_grid(places: Tensor) -> Tensor:
 
 
 def sample(pixels: Tensor, places: Tensor) -> Tensor:
-    """float32 [1, n]: the values of float32 [h, w] at `places` [2, n], not rounded."""
+    """float32 [1, n]: the values of `pixels` [h, w] at `places` [2, n], not rounded."""
     sides = op.shape(pixels)
     size = sides.take([[1], [0]]).float()
     return interpolate(pixels.reshape(-1), places, size, sides.take([1]).to(np.int32))
@@ -48,9 +48,9 @@ def interpolate(
     """
     # Just short of the last pixel, every place has a next one.
     places = places.clip(0).clip(high=(size - 1) * (1 - 2**-22))
-    whole = op.floor(places)
-    across, down = op.split(places - whole, outputs_count=2)
-    x, y = op.split(whole.to(stride.dtype), outputs_count=2)
+    whole = places.to(stride.dtype)
+    across, down = op.split(places - whole.float(), outputs_count=2)
+    x, y = op.split(whole, outputs_count=2)
     first = y * stride + (x * step if isinstance(step, Tensor) or step != 1 else x)
     rows, columns, layers = np.indices((2, 2, channels)).reshape(3, -1, 1)
     indices = first + (stride * rows + (step * columns + layers))
@@ -68,7 +68,7 @@ def stretch(pixels: Tensor, first: Tensor, step: Tensor, size: Tensor) -> Tensor
     whole = op.floor(places)
     indices, shares = join([whole, op.ceil(places)]).to(np.int32), places - whole
     for axis, count in reversed(list(enumerate(size.to(int).split(1, 1)))):
-        rows = pixels.take(indices[axis::2, :count].reshape(-1))
+        rows = pixels.take(indices[axis::2, :count].reshape(-1)).float()
         pixels = _mixed(rows, shares[axis, :count].reshape(-1, 1)).T
     return pixels
 

@@ -12,9 +12,9 @@ SUMMARY_LENGTH = LEVEL_CELLS**2 + DETAIL_CELLS**2 + 1
 
 
 def summarise(roi: Tensor) -> Tensor:
-    """float32 [SUMMARY_LENGTH] of the judged ROI, float32 [JUDGED_SIZE, JUDGED_SIZE]."""
+    """float32 [SUMMARY_LENGTH] of the judged ROI, uint8 [JUDGED_SIZE, JUDGED_SIZE]."""
     shrink = np.repeat(np.eye(SIDE), JUDGED_SIZE // SIDE, axis=1) * (SIDE / JUDGED_SIZE)
-    small = rounded(_both_ways(shrink, roi))
+    small = rounded(_both_ways(shrink, roi.float()))
     # Second differences along one axis; the edges are reflected, as OpenCV's Laplacian does.
     padded = np.pad(np.eye(SIDE), ((1, 1), (0, 0)), "reflect")
     bends = np.diff(padded, 2, axis=0)
@@ -25,7 +25,7 @@ def summarise(roi: Tensor) -> Tensor:
 
 def tolerance(summary: Tensor, spec: StreamSpec) -> Tensor:
     weights, floor = runtime.tolerance_map(spec)
-    return summary @ weights + floor
+    return op.gemm(summary.reshape(1, -1), weights, floor).reshape(-1)
 
 
 def matches(roi: Tensor, summary: Tensor, tolerance: Tensor) -> Tensor:

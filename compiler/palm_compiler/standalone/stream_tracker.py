@@ -140,7 +140,7 @@ class _Update:
 
     def _not_carried(self) -> list[Any]:
         points = np.zeros(self._tracker.motion.shapes["shape"])
-        return [[False], points, points, np.zeros((2, 4)), np.zeros((1, 1))]
+        return [[False], points, points, np.zeros((2, 4)), np.zeros((1, 1), np.uint8)]
 
     def _carried(self, shape: Tensor, expected: Tensor, *cut: Tensor) -> list[Any]:
         verdict = Verdict(self._track.problems.to(bool), self._track.quality)
@@ -209,11 +209,11 @@ class _Update:
         votes = votes.clip(-spec.back_votes, spec.back_votes)
         problems = verdict.problems | flags({Problem.BACK_OF_HAND: votes > 0})
         palm = describer.result(frame, fit, cut, verdict._replace(problems=problems))
-        palm = palm._replace(side=(palm.side.to(bool) ^ (back & (votes <= 0))).to(np.int32))
+        palm = palm._replace(side=abs(palm.side - (back & (votes <= 0)).to(np.int32)))
 
         appearance = self._locator.cascade.descriptors(frame, shape, fit.sign, -1)
         corners = roi_corners(describer.options.placer, shape, "valleys", constant([False]))
-        traits = signature.traits(cut_roi(frame, corners, SIDE), appearance, spec)
+        traits = signature.traits(cut_roi(frame, corners, SIDE).float(), appearance, spec)
         known, clear = (
             tracker.identities.unpack(self._state.identities),
             _only(palm.problems, DISTANCE),
@@ -249,4 +249,4 @@ class _Update:
 
 def _only(problems: Tensor, allowed: Container[Problem]) -> Tensor:
     """bool [1]: whether no other problem's flag is set."""
-    return ~(problems & np.array([problem not in allowed for problem in PROBLEMS])).any()
+    return (problems.float() * [problem not in allowed for problem in PROBLEMS]).sum() < 1

@@ -28,7 +28,9 @@ def test_each_level_is_the_runtimes(pixels):
             expected = same_pixels(image, pixels).grey(level)
             (ours,) = grey(image, level=np.array([level]))
             assert ours.shape == expected.shape
-            assert np.abs(ours - expected).max() <= (0 if pixels in ("grey", "yuv") else 1)
+            assert np.abs(np.int16(ours) - expected).max() <= (
+                0 if pixels in ("grey", "yuv") else 1
+            )
 
 
 @pytest.mark.parametrize("pixels", ["rgb", "yuv"])

@@ -50,7 +50,7 @@ def test_the_roi_is_the_runtimes_at_any_scale_and_place(pixels):
     ):
         corners = origin + side * square
         expected = cut_roi(same_pixels(image, pixels), corners, 64)
-        assert np.abs(cut(image, at=columns(corners))[0] - expected).mean() < 0.5
+        assert np.abs(np.int16(cut(image, at=columns(corners))[0]) - expected).mean() < 0.5
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
