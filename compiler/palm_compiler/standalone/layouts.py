@@ -9,7 +9,7 @@ import spox
 from palm_compiler.standalone.engine import require
 from palm_compiler.standalone.options import Pixels
 from palm_compiler.standalone.sampling import interpolate
-from palm_compiler.standalone.tensors import Tensor, choose, join, op
+from palm_compiler.standalone.tensors import Tensor, choose, join, op, rounded
 from palm_runtime.images.layouts import MAX_SIDE
 from palm_runtime.images.planes import NEUTRAL
 
@@ -95,7 +95,7 @@ class _Packed:
 
     def _bytes(self, points: Tensor) -> Tensor:
         flat, size, depth = self._image.reshape(-1), _column(self.size), self._depth
-        return op.round(interpolate(flat, points, size, self.size[0] * depth, depth, min(depth, 3)))
+        return rounded(interpolate(flat, points, size, self.size[0] * depth, depth, min(depth, 3)))
 
 
 class _Planes:
@@ -143,14 +143,14 @@ class _Planes:
         return op.slice(rows, start * [1, 0], end, [1, 0], steps)
 
     def luma(self, points: Tensor) -> Tensor:
-        return op.round(interpolate(self.inputs["y"], points, _column(self.size), self._y_stride))
+        return rounded(interpolate(self.inputs["y"], points, _column(self.size), self._y_stride))
 
     def colour(self, points: Tensor) -> Tensor:
         half = _column((self.size + 1) / 2)
         places = (points + 0.5) * (half / _column(self.size)) - 0.5
         planes = [self.inputs[name] for name in "vu"]
         chroma = [interpolate(each, places, half, self._uv_stride, self._step) for each in planes]
-        return join([self.luma(points), op.round(join(chroma))])
+        return join([self.luma(points), rounded(join(chroma))])
 
 
 def _checked(values: Tensor, known: Tensor, rules: Mapping[str, Sequence[np.ndarray]]) -> Tensor:

@@ -55,7 +55,7 @@ def mosaic(frame: Frame, levels: Levels) -> Tensor:
     y = op.expand(level.y + level.pitch * row, op.shape(x))
     places = (join([x, y]).reshape(2, -1) + 0.5) * (size / frame.size) - 0.5
     small = red.reshape(size.reshape(2).take([1, 0]).to(int))
-    redness = op.round(sample(small, places)).reshape(op.shape(x))
+    redness = rounded(sample(small, on_grid(places))).reshape(op.shape(x))
 
     mean = luma.mean()
     spread = op.sqrt(((luma - mean) * (luma - mean)).mean())

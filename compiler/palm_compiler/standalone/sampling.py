@@ -28,7 +28,8 @@ class Picture(NamedTuple):
 
 def on_grid(places: Tensor) -> Tensor:
     """Positions rounded as OpenCV's fixed-point maps round them."""
-    return op.round(places * SUBPIXELS) * (1 / SUBPIXELS)
+    coarse = 1.5 * 2**23 / SUBPIXELS  # near this, float32 has only those steps
+    return places + coarse - coarse
 
 
 def sample(pixels: Tensor, places: Tensor) -> Tensor:
