@@ -37,7 +37,7 @@ class SceneRecipe:
 
     `drawn` hands join the photos. Hands lean up to `tilt` degrees from the camera. The share
     `close_ups` of a spread hand's scenes show only a palm and stubs of fingers. The share
-    `infrared` of those, and an eighth as many of the others, look as a vein scanner sees them.
+    `infrared` of those, and a sixth as many of the others, look as a vein scanner sees them.
     """
 
     per_hand: Annotated[int, Range(1, 200)] = 40
@@ -208,13 +208,14 @@ def _placed(
         matrix = similarity(1, shift_inside(seen, (width, height), _STUB * length)) @ matrix
     scene = augment.background(pool, (width, height), rng)
     picture = augment.composite(cutout, matrix, scene, rng)
-    if rng.random() < recipe.infrared / (1 if close_up else 8):
+    if rng.random() < recipe.infrared / (1 if close_up else 6):
         lit = (
             np.full(cutout.picture.shape[:2], 255, np.uint8) if cutout.mask is None else cutout.mask
         )
         hand = cv2.warpPerspective(lit, matrix, (width, height))
         palm = apply(matrix, np.array(0.6 * cutout.wrist + 0.4 * cutout.tip))
-        picture = scanner(picture, hand, complex(palm), length, rng)
+        wrist = complex(apply(matrix, np.array(cutout.wrist))) if rng.random() < 0.7 else None
+        picture = scanner(picture, hand, complex(palm), length, rng, wrist)
     elif room.min() > 0.54 and cutout.mask is not None and rng.random() < 0.15:
         augment.cover_fingertips(picture, cutout, matrix, rng)
     return augment.photograph(picture, rng), matrix
