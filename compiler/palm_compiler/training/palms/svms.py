@@ -20,10 +20,11 @@ from palm_runtime.schema import Range
 # The raw margin at which each SVM says yes, chosen on held-out photos. It goes into the bias.
 _LEVELS = {
     "covered": -0.15,
-    "blurred": -0.1,
+    "blurred": -0.3,
     "back_skin": -0.15,
     "back_shape": -0.15,
     "closed": -0.2,
+    "leaning": 0.1,
 }
 _LINEAR_COSTS = {"content": 0.01, "posture": 4e-5}
 _SHEAR_WEIGHT, _FLAT_SHEAR = 6.0, 0.06
