@@ -37,7 +37,8 @@ def run(args: argparse.Namespace) -> int:
     if result.drafts and masks and masks.exists():
         say(f'Their outlines are in {masks}, which CVAT imports as "COCO 1.0".')
     if missed := sum(draft.photo.hand is None for draft in result.drafts):
-        say(f"No hand was found in {missed}: mark the valleys of those that show one.")
+        others = ", and tick no_hand for the others" if args.format == "labelme" else ""
+        say(f"No hand was found in {missed}: mark the valleys of those that show one{others}.")
     for error in result.errors:
         complain("palm-compile", error)
     return 1 if result.errors else 0

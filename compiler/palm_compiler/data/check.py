@@ -73,10 +73,9 @@ def checked_split(
             unseen.append(photo)
     _report(labels, say)
     empty = sum(photo.hand is None for photo in train + unseen)
-    say(
-        f"{len(train)} photos to train on and {len(unseen)} to validate on; "
-        f"{empty} of them have no points, and count as showing no open hand."
-    )
+    hand_free = f"; {empty} of them have no points, and count as showing no open hand"
+    counts = f"{len(train)} photos to train on and {len(unseen)} to validate on"
+    say(f"{counts}{hand_free if empty else ''}.")
     return train, unseen
 
 

@@ -39,8 +39,8 @@ def _show(result: Bench) -> None:
     for name, scene in result.scenes.items():
         print(f"{name:16}{scene.p50:9.3f}{scene.p95:9.3f}{scene.p99:9.3f}{scene.found:9.0%}")
     print("\nMean ms a call, as features + graph")
-    print(" " * 14 + "".join(f"{name:>18}" for name in result.scenes))
+    print(" " * 16 + "".join(f"{name:>18}" for name in result.scenes))
     for stage in result.stages:
         costs = [scene.stages.get(stage) for scene in result.scenes.values()]
         cells = ["{:.3f} + {:.3f}".format(*cost) if cost else "-" for cost in costs]
-        print(f"{stage:14}" + "".join(f"{cell:>18}" for cell in cells))
+        print(f"{stage:16}" + "".join(f"{cell:>18}" for cell in cells))

@@ -1,1 +1,1 @@
-"""Finds a hand in a frame and fits its shape: search, screen, cascade and judges."""
+"""Finds a hand in a frame and fits its shape: search, screen, cascade and verifier."""

@@ -83,7 +83,9 @@ def test_bench_times_four_scenes_that_are_what_they_claim(tmp_path, capsys):
     assert "search" in scenes["still"]["stages"]
     assert "search" not in scenes["tracking"]["stages"]
     assert any(stage.startswith("mask") for stage in scenes["mask"]["stages"])
-    assert "p99" in capsys.readouterr().out
+    latencies, stages = capsys.readouterr().out.split("features + graph\n")
+    assert "p99" in latencies
+    assert len(set(map(len, stages.splitlines()))) == 1  # the columns line up
 
 
 def test_bench_charges_a_graph_s_time_to_that_graph(monkeypatch):

@@ -28,7 +28,7 @@ class Canvas:
 
     @property
     def side(self) -> float:
-        """Of the ROI, in pixels."""
+        """The ROI's side, in pixels."""
         first, second, _, last = self.corners.tolist()
         return (abs(second - first) + abs(last - first)) / 2
 
@@ -113,5 +113,5 @@ def grey_of(picture: np.ndarray) -> np.ndarray:
 
 @cache
 def _noise(side: int) -> np.ndarray:
-    """Drawing new noise for each picture would take longer than all else that is done to it."""
+    """A fixed field of white noise to crop from: new noise for each picture would be slow."""
     return np.random.default_rng(0).standard_normal((side, side), np.float32)

@@ -126,7 +126,7 @@ def _pick(odds: dict[Fault, float], rng: np.random.Generator) -> Fault:
 
 
 def _posture_worth(subject: Subject) -> float:
-    """Open backs are the rarest hands, and the most like a palm."""
+    """A subject's relative number of examples. Open backs are rarest, and most like a palm."""
     rarity = 3 if subject.is_back and subject.gaps else 1
     return rarity * float(np.clip(subject.side / 45, 0.4, 1.6))
 
@@ -167,6 +167,6 @@ def _mismatch(shot: Shot, found: np.ndarray, true: np.ndarray, rng: np.random.Ge
 
 
 def _parallelogram(corners: np.ndarray) -> np.ndarray:
-    """The nearest one to four corners."""
+    """The parallelogram that is nearest to four corners."""
     signs = np.array([1, -1, 1, -1])
     return corners - signs * (corners @ signs) / 4

@@ -61,7 +61,7 @@ def refit_limits(
 def _read(
     subject: Subject, locator: Locator, describer: Describer, rng: np.random.Generator
 ) -> list[Readings]:
-    """Of the palm as it is, covered, and blurred."""
+    """The judges' readings of a subject's palm: as it is, partly covered, and blurred."""
     picture, fit = subject.fit(locator, _LARGEST)
     subject.forget_pixels()
     cut = describer.cut(Frame(picture), fit)

@@ -75,7 +75,7 @@ class Subject:
 
 
 def _filled(mask: np.ndarray | None) -> np.ndarray | None:
-    """Holes in a mask would look like things on the palm."""
+    """The mask with its holes filled, since those would look like things on the palm."""
     if mask is not None:
         outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
         cv2.drawContours(mask, outlines, -1, (255,), cv2.FILLED)
