@@ -90,7 +90,7 @@ class Palm:
 
 
 def _listed(points: np.ndarray | None) -> list[list[float]] | None:
-    """To a hundredth of a pixel."""
+    """Points [n, 2] as lists, rounded to a hundredth of a pixel."""
     return None if points is None else points.astype(float).round(2).tolist()
 
 

@@ -73,7 +73,7 @@ class Loss:
         ]
 
     def figures(self) -> dict[str, float]:
-        """Those that were measured, by name."""
+        """The losses that were measured, by name."""
         measured = asdict(self).items()
         return {k: v for k, v in measured if k in Budget.__annotations__ and v is not None}
 

@@ -84,7 +84,7 @@ class _Auditor:
         self._losses: dict[tuple[bytes, ...], Loss] = {}
 
     def loss(self, graphs: Graphs) -> Loss | None:
-        """On the validation photos; None if there are none."""
+        """The loss on the validation photos; None if there are none."""
         if self._reference is None:
             return None
         files = serialise(graphs)

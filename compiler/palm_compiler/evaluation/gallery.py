@@ -95,7 +95,7 @@ def _box(record: Record, shape: tuple[int, ...]) -> tuple[slice, slice]:
 
 
 def _draw_valleys(canvas: np.ndarray, valleys: np.ndarray, colour: tuple, radius: int) -> None:
-    """Joined from A to D, so that a mirrored or turned fit shows."""
+    """Draw the valleys joined from A to D, so that a mirrored or turned fit shows."""
     points = (np.stack((valleys.real, valleys.imag), axis=1) * 2**_SHIFT).round().astype(np.int32)
     cv2.polylines(canvas, [points], False, colour, 2, cv2.LINE_AA, _SHIFT)
     for point in points.tolist():

@@ -148,6 +148,6 @@ def summarise(records: Sequence[Record]) -> Summary:
 
 
 def mean_of(values: Iterable[float]) -> float | None:
-    """None if there are no values."""
+    """The mean, or None if there are no values."""
     listed = list(values)
     return float(np.mean(listed)) if listed else None

@@ -40,7 +40,7 @@ def _as_loaded(data: bytes) -> onnx.ModelProto:
 
 
 def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    """Those in the bodies of branches and loops too."""
+    """All of a graph's nodes, including those in the bodies of branches and loops."""
     for node in graph.node:
         yield node
         for attribute in node.attribute:

@@ -52,5 +52,5 @@ def only(values: list[Any]) -> Any:
 
 
 def text(values: list[memoryview]) -> str:
-    """The same, for a UTF-8 string."""
+    """As `only`, for a field that holds a UTF-8 string."""
     return str(only(values), "utf-8")

@@ -34,14 +34,14 @@ def bundle_file(args: argparse.Namespace) -> Path:
 
 
 def add_output_options(parser: argparse.ArgumentParser, written: str) -> None:
-    """`written` names what --out gets."""
+    """Add --out and --overwrite. `written` names the outputs in the help text."""
     add = parser.add_argument
     add("--out", type=Path, metavar="DIR", help=f"write {written} here")
     add("--overwrite", action="store_true", help="replace outputs of another file of the same name")
 
 
 def add_finder_options(parser: argparse.ArgumentParser) -> None:
-    """Those that `make_finder` reads, and --mirrored."""
+    """Add the options that `make_finder` reads, and --mirrored."""
     add_bundle_option(parser)
     add = parser.add_argument
     add("--roi-size", type=int, default=128, metavar="N", help="the ROI's side (default: 128)")

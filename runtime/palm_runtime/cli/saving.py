@@ -47,7 +47,7 @@ class Source(NamedTuple):
 
     @classmethod
     def of_camera(cls, name: str) -> "Source":
-        """A camera never shows the same twice."""
+        """The source for a camera, whose content never equals an earlier run's."""
         return cls(zlib.crc32(os.fsencode(name)), int.from_bytes(os.urandom(4)))
 
 
