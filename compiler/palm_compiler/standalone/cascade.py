@@ -9,7 +9,7 @@ import numpy as np
 
 from palm_compiler.standalone.descriptors import describe
 from palm_compiler.standalone.frame import Frame
-from palm_compiler.standalone.points import as_columns, times, turned
+from palm_compiler.standalone.points import as_columns, lengths, times, turned
 from palm_compiler.standalone.tensors import (
     Tensor,
     choose,
@@ -43,18 +43,15 @@ class Pose(NamedTuple):
     @property
     def length(self) -> Tensor:
         """float32 [1]: the hand's, in pixels."""
-        return op.sqrt(self._square)
-
-    @property
-    def _square(self) -> Tensor:
-        return op.reduce_sum_square(self.axes).reshape(1) * 0.5
+        return lengths(self.axes)[0]
 
     def to_picture(self, points: Tensor | np.ndarray) -> Tensor:
         return op.gemm(self.axes, constant(points, np.float32), self.origin)
 
     def to_hand(self, points: Tensor) -> Tensor:
         """float32 [1, 2n]: points [2, n] in the hand frame, as x, y, x, y..."""
-        return op.gemm(points - self.origin, self.axes, transA=1).reshape(1, -1) / self._square
+        doubled = op.gemm(points - self.origin, self.axes, alpha=2.0, transA=1)
+        return doubled.reshape(1, -1) / op.reduce_sum_square(self.axes)
 
     def moved(self, shape: Tensor, update: Tensor) -> Tensor:
         """`shape` after a graph's output, float32 [1, 2 * points] in the hand frame."""

@@ -18,8 +18,8 @@ def channels(grey: Tensor, redness: Tensor) -> Tensor:
         return abs(shifted(x, y) - shifted(-x, -y))
 
     straight, diagonal = slope(1, 0) - slope(0, 1), slope(1, 1) - slope(-1, 1)
-    bins = [halved(op.relu(part)) for part in (straight, diagonal, -straight, -diagonal)]
-    edges = halved(rounded(join(bins, 1)))
+    both = join([straight, diagonal], 1)
+    edges = halved(rounded(join([halved(op.relu(both)), halved(op.relu(-both))], 1)))
     energy = blurred(edges.sum(1), 3) + NOISE_FLOOR
 
     luma = rounded(halved(rounded(halved(shifted(0, 0)))))

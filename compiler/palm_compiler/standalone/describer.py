@@ -48,14 +48,15 @@ class Describer:
         corners, roi = self._wanted(frame, fit, cut)
         seen = verdict.problems | self.palm_judge.framing(frame, fit, cut.corners, corners)
         ignore = np.array([problem in self.options.ignore for problem in PROBLEMS])
-        problems = seen & ~ignore
+        problems = seen & ~ignore if ignore.any() else seen
+        hint = advice(problems, found=True)
         right = fit.mirrored ^ flag(seen, Problem.BACK_OF_HAND) ^ frame.mirrored
         return Palm(
             found=constant([True]),
-            usable=~problems.any(),
+            usable=hint.equals(len(PROBLEMS)),
             problems=problems,
-            ignored=seen & ignore,
-            hint=advice(problems, found=True),
+            ignored=seen & ignore if ignore.any() else flags({}),
+            hint=hint,
             valleys=frame.to_upright(fit.shape[:, :4]).T,
             roi=roi,
             roi_corners=frame.to_upright(corners).T,
@@ -95,7 +96,7 @@ class Describer:
     def _mask(self, frame: Frame, fit: Fit | None) -> Tensor:
         spec = self.options.spec
         if not self.mask:
-            return constant([[0]], np.uint8)
+            return constant([[[0]]], np.uint8)  # no other tensor has this shape: see unread.py
         if fit is not None and spec.mask:
             return hand_mask(frame, fit.shape, spec.mask, self.engine)
         if fit is not None and spec.segmenter:

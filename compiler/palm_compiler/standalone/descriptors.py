@@ -6,7 +6,7 @@ import numpy as np
 
 from palm_compiler.standalone.frame import Frame, level_for
 from palm_compiler.standalone.sampling import on_grid, sample
-from palm_compiler.standalone.tensors import Tensor, constant, op
+from palm_compiler.standalone.tensors import Tensor, as_bytes, constant, op
 from palm_runtime.locate.descriptors import DESCRIPTOR_LENGTH, FINEST_STEP, patch_reach
 
 # SIFT's own numbers: histograms a side, their bins, the most of the norm in one value, the norm.
@@ -44,7 +44,7 @@ def sift(patches: Tensor, cell: int) -> Tensor:
     pooled = (distances.reshape(-1, inner**2) @ _cell_weights(cell)).reshape(len(_KNOTS), -1)
     histograms = op.gemm(pooled, _votes(), transA=1).reshape(-1, DESCRIPTOR_LENGTH)
     clipped = op.lp_normalization(histograms).clip(high=_CEILING)
-    return op.round(op.lp_normalization(clipped) * _NORM).clip(0, 255)
+    return as_bytes(op.lp_normalization(clipped), 1 / _NORM).float()
 
 
 def _cell_weights(cell: int) -> Tensor:

@@ -75,12 +75,12 @@ def _atlas(patch: PalmPatch) -> tuple[Tensor, Tensor]:
 def _bends(atlas: Tensor) -> Tensor:
     """float32 [planes * directions, CELLS]: mean squared second differences, without the rim."""
     flat, reach = atlas.reshape(-1), _WIDTH + 1
-    padded, steps = op.pad(flat, [reach, reach]), np.array([1, _WIDTH - 1, _WIDTH, reach])
+    padded, steps = op.pad(flat, [reach, reach]), (1, _WIDTH - 1, _WIDTH, reach)
 
-    def shifted(by: np.ndarray) -> Tensor:
-        return join([padded[reach + step : step - reach or None] for step in by.tolist()])
+    def shifted(step: int) -> Tensor:
+        return padded[reach + step : step - reach or None]
 
-    bends = (shifted(steps) + shifted(-steps)).reshape(4, -1) - (flat + flat)
+    bends = join([shifted(step) + shifted(-step) for step in steps]).reshape(4, -1) - (flat + flat)
     squares = (bends * bends).reshape(1, 4, -1, _WIDTH)
     upper, quarters = squares.split(6 * ROWS, ROWS, axis=2)
     fine, halves = halved(upper).split(2 * ROWS, ROWS, axis=2)

@@ -63,8 +63,8 @@ class Frame:
 
     def misses(self, points: Tensor, margin: Any = None) -> Tensor:
         """bool [1]: whether any of `points` [2, n] lies outside, or within `margin` of the edge."""
-        beyond = (abs(points - self.centre) - self.centre).max(0, 1).reshape(1)
-        return beyond > (0 if margin is None else -margin)
+        room = (self.centre - abs(points - self.centre)).min(0, 1, keep=False)
+        return room < ([0] if margin is None else margin)
 
     def grey(self, level: Tensor, points: Tensor | None = None, margin: Any = 0) -> Picture:
         """uint8 luma at 1/2**level, where `level` is int64 [1].

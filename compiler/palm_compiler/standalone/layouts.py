@@ -21,9 +21,9 @@ _FROM_RGB, _FROM_LUMA = (
     np.array([[0, 0, 0], [0.713, 0, 0], [0, 0, 0.564]]),
     [[1], [-0.713], [-0.564]],
 )
-# Luma's weights as whole numbers with this sum are within 0.002 of the true ones. No two of them
+# Luma's weights as whole numbers with this sum are within 0.0007 of the true ones. No two of them
 # exceed 128 together, so x86 processors without VNNI, which add pairs in 16 bits, cannot overflow.
-_WEIGHTS_SUM = 140
+_WEIGHTS_SUM = 97
 
 
 class Buffer(Protocol):

@@ -31,12 +31,14 @@ def sample_patch(frame: Frame, corners: Tensor, mirrored: Tensor) -> PalmPatch:
     axes, origin = (in_order(corners, mirrored) @ np.hstack((steps, first))).split(2, 1, axis=1)
     step = lengths(axes)[0]
 
-    def places(per_cell: int) -> Tensor:
+    def places(axes: Tensor, origin: Tensor, per_cell: int) -> Tensor:
         size = constant([[COLUMNS * per_cell], [ROWS * per_cell]], np.float32)
         return op.gemm(axes, grid(size) + 0.5, origin, alpha=1 / per_cell)
 
     outline = op.gemm(axes, [[0.0, COLUMNS, 0, COLUMNS], [0, 0, ROWS, ROWS]], origin)
     picture = frame.grey(level_for(step, CELL), outline, 1)
-    grey = op.round(sample(picture.pixels, picture.place(places(CELL))))
-    chroma = frame.buffer.colour(places(1))[1:]
+    grey = op.round(
+        sample(picture.pixels, places(axes * picture.zoom, picture.place(origin), CELL))
+    )
+    chroma = frame.buffer.colour(places(axes, origin, 1))[1:]
     return PalmPatch(grey.reshape(ROWS * CELL, COLUMNS * CELL), chroma, step * ROI_CELLS)

@@ -29,7 +29,7 @@ def box_sums(buffer: Buffer, block: Tensor, corner: Tensor, size: Tensor) -> Ten
 
     def blocks() -> list[Tensor]:
         rows = _along_rows(buffer, pixels, block, count) if sums is pixels else sums
-        return [_down(rows, size, block)]
+        return [rows.float().reshape(join([size, block]).take([1, 2, 0])).sum(1, keep=False)]
 
     return choose(block > 1, blocks, lambda: [sums.reshape(size.take([1, 0])).float()])[0]
 
@@ -50,7 +50,8 @@ def sampled_sums(buffer: Buffer, block: Tensor) -> Tensor:
         (sums,) = choose(
             all_read, lambda: [_along_rows(buffer, image, block, count, _WIDE_GROUP)], trimmed
         )
-    return _down(sums, size, constant([2]))
+    upper, lower = op.split(sums.reshape(size[1], -1), outputs_count=2, axis=1)
+    return (upper + lower).float()
 
 
 def _along_rows(
@@ -61,8 +62,4 @@ def _along_rows(
     group = constant(np.gcd(np.arange(most), most)).take(count % most)
     table = constant(np.eye(GROUP, dtype=np.int8)[:, None, None] * weights[:, None])
     matrix = op.expand(op.slice(table, [0, 0], group * [1, 1], [0, 3]), join([block, [1, 1]]))
-    return op.matmul_integer(pixels.reshape(count / group, -1), matrix.reshape(-1, group))
-
-
-def _down(sums: Tensor, size: Tensor, rows: Tensor) -> Tensor:
-    return sums.float().reshape(join([size, rows]).take([1, 2, 0])).sum(1, keep=False)
+    return op.matmul_integer(pixels.reshape(count / group, -1), op.flatten(matrix, axis=3))

@@ -33,7 +33,7 @@ def lengths(vectors: Tensor) -> Tensor:
 
 def sign_of(mirrored: Tensor) -> Tensor:
     """The sign for a bool."""
-    return 1 - 2 * mirrored.float()
+    return op.where(mirrored, [-1.0], [1.0])
 
 
 def looks_mirrored(shape: Tensor) -> Tensor:

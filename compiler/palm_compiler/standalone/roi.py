@@ -42,8 +42,7 @@ def roi_corners(placer: RoiPlacer, shape: Tensor, geometry: Geometry, flipped: T
 
 def in_order(corners: Tensor, swapped: Tensor) -> Tensor:
     """The corners [2, 4], with left and right changed over if `swapped`, a bool [1]."""
-    order = constant([[0, 1, 2, 3], [1, 0, 3, 2]]).take(swapped.to(int))
-    return corners.take(order.reshape(4), 1)
+    return op.where(swapped, corners.take([1, 0, 3, 2], 1), corners)
 
 
 def side_of(corners: Tensor) -> Tensor:

@@ -53,6 +53,12 @@ def interpolate(
     across, down = op.split(places - whole.float(), outputs_count=2)
     x, y = op.split(whole, outputs_count=2)
     first = y * stride + (x * step if isinstance(step, Tensor) or step != 1 else x)
+    if flat.dtype == np.float32 and channels == 1:
+        # With nothing to convert, four gathers take no more operators than one, and copy less.
+        row, below = flat.reshape(1, -1), first + stride
+        corners = first, below, first + step, below + step
+        a, b, c, d = (op.gather_elements(row, at, axis=1) for at in corners)
+        return _between(_between(a, b, down), _between(c, d, down), across)
     rows, columns, layers = np.indices((2, 2, channels)).reshape(3, -1, 1)
     indices = first + (stride * rows + (step * columns + layers))
     values = op.gather_elements(flat, indices.reshape(-1)).reshape(4 * channels, -1)
@@ -82,4 +88,8 @@ def halved(planes: Tensor) -> Tensor:
 def _mixed(halves: Tensor, share: Tensor) -> Tensor:
     """The first half of the rows, moved that share of the way to the second half."""
     start, end = op.split(halves, outputs_count=2)
+    return _between(start, end, share)
+
+
+def _between(start: Tensor, end: Tensor, share: Tensor) -> Tensor:
     return start + (end - start) * share

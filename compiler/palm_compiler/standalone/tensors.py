@@ -135,7 +135,7 @@ class Tensor:
 
     def any(self) -> "Tensor":
         """bool [1]."""
-        return self.float().reshape(-1).max() > 0
+        return self.float().max(keep=False) > [0]
 
 
 class _Operators:

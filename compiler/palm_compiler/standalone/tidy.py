@@ -14,6 +14,7 @@ import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from palm_compiler.standalone.tensors import WRITTEN_OPSET
+from palm_compiler.standalone.unread import split_in_runs
 
 OPSET, IR_VERSION = 13, 7
 ERROR_PREFIX = "palmedge: "  # of the nodes that keep their names, which say what input is wrong
@@ -76,9 +77,21 @@ class _Rewriter:
         for value in (*result.input, *result.output) if depth else ():
             for side in value.type.tensor_type.shape.dim:
                 side.ClearField("dim_param")
-        result.node.extend(self._quietened(scope.nodes))
+        read = {name for node in scope.nodes for name in _captured(node)}
+        read.update(public, (value.name for value in result.output))
+        result.node.extend(self._quietened(list(self._all_read(scope.nodes, read, scopes[0]))))
         _rename(result, public)
         return result
+
+    def _all_read(self, nodes: list[NodeProto], read: set[str], top: _Scope) -> Iterator[NodeProto]:
+        """The nodes, with no Split that has an output which is not `read`."""
+        tables = {table.name: table for table in self.tables.values()}
+        for node in nodes:
+            if node.op_type == "Split" and node.input[1:] and not read.issuperset(node.output):
+                lengths = numpy_helper.to_array(tables[node.input[1]])
+                yield from split_in_runs(node, lengths, read, lambda at: self._constant(at, top))
+            else:
+                yield node
 
     def _quietened(self, nodes: list[NodeProto]) -> Iterator[NodeProto]:
         """The nodes, with a copy after each that would make onnxruntime print a warning.

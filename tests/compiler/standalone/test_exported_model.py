@@ -200,6 +200,18 @@ def test_opening_and_running_print_no_warning(capfd, options):
     assert capfd.readouterr().err == ""
 
 
+@pytest.mark.parametrize("options", [{"pixels": "rgb"}, {"pixels": "yuv", "stream": True}])
+def test_every_output_of_a_split_is_read(options):
+    """onnxruntime 1.15 wrote an unread one over another tensor, from a session's second run on."""
+    graph = onnx.load_from_string(exported(**options).data).graph
+    nodes = list(nodes_of(graph))
+    graphs = [graph, *(each.g for node in nodes for each in node.attribute)]
+    read = {name for node in nodes for name in node.input}
+    read.update(value.name for each in graphs for value in each.output)
+    parts = {name for node in nodes if node.op_type == "Split" for name in node.output}
+    assert parts and parts <= read
+
+
 def test_exporting_twice_gives_the_same_file():
     assert export(built_in(), Options()) == exported(pixels="rgb").data
 
