@@ -124,7 +124,9 @@ def test_the_capture_s_options_need_a_stream():
 
 def test_a_bundle_without_a_verifier_searches_every_frame_as_the_runtime_does():
     bundle = read_bundle()
-    manifest = replace(bundle.manifest, model=replace(bundle.spec, judge=None))
+    # Nothing smooths these fits, and in both the noise alone moves one in 30 by the usual step.
+    stream = replace(bundle.spec.stream, steady_step=2 * bundle.spec.stream.steady_step)
+    manifest = replace(bundle.manifest, model=replace(bundle.spec, judge=None, stream=stream))
     bundle, options = (
         replace(bundle, manifest=manifest),
         Options("bgr", True, ignore=("unverified",)),
