@@ -12,7 +12,7 @@ from palm_compiler.standalone.cascade import Cascade, Pose, picture_pose
 from palm_compiler.standalone.engine import Engine
 from palm_compiler.standalone.frame import Frame
 from palm_compiler.standalone.plan import Plan, plan
-from palm_compiler.standalone.points import lengths, looks_mirrored, sign_of
+from palm_compiler.standalone.points import lengths, looks_mirrored, other_hand, sign_of
 from palm_compiler.standalone.screen import Screen, Start
 from palm_compiler.standalone.search import NEVER, hits
 from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op, repeat
@@ -127,8 +127,7 @@ class Locator:
         def verified() -> list[Tensor]:
             margin = self.engine.run("verify", descent.features) if judge else 0.0
             if judge and judge.close_up_from:
-                area = op.reduce_prod(frame.size, axes=[0], keepdims=0)
-                close_up = descent.length * descent.length > area * judge.close_up_from**2
+                close_up = self._is_close_up(frame, descent.length)
                 margin = constant(margin).reshape(2).take(close_up.to(int))
             return [self.pack(descent.shape, sign, margin, descent.length, descent.features).packed]
 
@@ -154,19 +153,52 @@ class Locator:
         return lengths(one.middle - other.middle) < longer * self.spec.search.same_hand
 
     def _tried(self, frame: Frame, start: Start, wanted: Any = (True,), gated: Any = None) -> Fit:
-        """The fit from a start, if it is `wanted`. A doubtful one is fitted again."""
+        """The fit from a start, if it is `wanted`. A doubtful one is fitted again.
+
+        An accepted close-up is then `swapped`: fitted once more, as the other hand.
+        """
         judge = self.spec.judge
 
-        def attempt(index: Tensor, shape: Tensor, sign: Tensor, _: Tensor) -> list[Any]:
+        def attempt(
+            index: Tensor, shape: Tensor, sign: Tensor, before: Tensor, swapped: Tensor
+        ) -> list[Any]:
             fit = self.refine(frame, shape, sign, None if gated is None else gated & (index < 1))
             if judge is None:
-                return [[False], shape, sign, fit.packed]
+                return [[False], shape, sign, fit.packed, swapped]
             doubtful = (fit.margin > judge.hopeless) & (fit.margin <= judge.sure)
-            again = choose(doubtful, lambda: self.start_from(fit.shape), lambda: [shape, sign])
-            return [doubtful, *again, fit.packed]
+            doubtful = doubtful & (index < 1)
+            swap = constant([False])
+            if judge.close_up_from:
+                swap = fit.accepted & ~doubtful & self._is_close_up(frame, fit.length)
 
-        state = [start.shape, start.sign, self.no_fit().packed]
-        return self.unpack(repeat(2, state, attempt, wanted)[2])
+            def again() -> list[Any]:
+                valleys = op.where(swap, other_hand(fit.shape), fit.shape)
+                return [constant([True]), *self.start_from(valleys), fit.packed, swap]
+
+            def first() -> list[Any]:
+                done = [constant([False]), shape, sign, fit.packed, swap]
+                return choose(doubtful | swap, again, lambda: done)
+
+            def last() -> list[Any]:
+                chosen = self._either_hand(self.unpack(before), fit, judge.mirror_doubt)
+                return [constant([False]), shape, sign, chosen.packed, swap]
+
+            return choose(swapped, last, first) if judge.close_up_from else first()
+
+        state = [start.shape, start.sign, self.no_fit().packed, constant([False])]
+        return self.unpack(repeat(3, state, attempt, wanted)[2])
+
+    def _is_close_up(self, frame: Frame, length: Tensor) -> Tensor:
+        """bool [1]: `JudgeSpec.is_close_up`, for a model that has `close_up_from`."""
+        assert self.spec.judge and self.spec.judge.close_up_from
+        area = op.reduce_prod(frame.size, axes=[0], keepdims=0)
+        return length * length > area * self.spec.judge.close_up_from**2
+
+    def _either_hand(self, fit: Fit, other: Fit, doubt: float) -> Fit:
+        """The better of a close-up's two fits, less the worse one's margin over `doubt`."""
+        better = self.unpack(op.where(other.margin > fit.margin, other.packed, fit.packed))
+        margin = op.relu(better.margin - op.relu(op.min([fit.margin, other.margin]) - doubt))
+        return self.pack(better.shape, better.sign, margin, better.length, better.features)
 
     def _better(self, fit: Fit, best: Fit) -> Fit:
         """Of fits to one hand the surer wins; of two hands, the larger."""

@@ -40,3 +40,11 @@ def looks_mirrored(shape: Tensor) -> Tensor:
     """bool [1]: `pose.looks_mirrored` of a shape [2, points] that starts with the valleys."""
     to_a, to_d = (shape[:, :4] @ [[1, 0], [-1, -1], [0, 0], [0, 1]]).split(1, 1, axis=1)
     return ((QUARTER_TURN @ to_d) * to_a).sum(0, keep=False) < 0
+
+
+def other_hand(shape: Tensor) -> Tensor:
+    """`shape` [2, points] with `pose.other_hand` of its valleys in their place."""
+    a, b, c, d = shape[:, :4].split(1, 1, 1, 1, axis=1)
+    normal = QUARTER_TURN @ (d - b)
+    depth = (normal * (a - b)).sum(0) / ((normal * normal).sum(0) + 1e-9)
+    return join([b + d - a + normal * depth * 2, d, c, b, shape[:, 4:]], 1)

@@ -21,7 +21,7 @@ FORMAT_1_VALUES: Table = {
         "longest": 2.0,
         "close_up": None,
     },
-    "judge": {"hopeless": -0.8, "close_up_from": None},
+    "judge": {"hopeless": -0.8, "close_up_from": None, "mirror_doubt": -0.15},
     "quality": {
         "crowded_side": 10.0,
         "needs_valley_a": True,

@@ -15,7 +15,8 @@ class JudgeSpec:
     A fit with a margin over `sure` needs no second try, and only such a fit can be usable. One at
     `hopeless` or less gets no second try either. With `close_up_from`, the verifier gives a second
     margin, for hands longer than that times the root of the picture's area: their fingers are out
-    of view, and by the same standard a fist would pass as a hand.
+    of view, and by the same standard a fist would pass as a hand. Such a hand is also fitted as the
+    other hand. The better fit stays, and loses what the worse one's margin has over `mirror_doubt`.
 
     `gate` drops hopeless starts by the first stage's features, and `follow` tracks a verified hand.
     `back` and `together` say whether the model has the linear SVMs of those names.
@@ -26,6 +27,7 @@ class JudgeSpec:
     together: bool
     hopeless: float = -0.8
     close_up_from: Annotated[float, Range(0.5, 3)] | None = None
+    mirror_doubt: float = -0.15
 
     @property
     def complete(self) -> bool:

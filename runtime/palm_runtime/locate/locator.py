@@ -17,7 +17,7 @@ from palm_runtime.locate.cascade import (
     shape_of,
 )
 from palm_runtime.locate.judge import JudgeSpec
-from palm_runtime.locate.pose import Pose, looks_mirrored
+from palm_runtime.locate.pose import Pose, looks_mirrored, other_hand
 from palm_runtime.locate.screen import Start, propose
 from palm_runtime.locate.search import CLOSE_UP, SearchPass, SearchSpec, plan
 
@@ -155,6 +155,8 @@ class Locator:
             if rank == 0 and judge and judge.hopeless < fit.margin <= judge.sure:
                 # From the mean shape in its place, a right fit comes back and a wrong one seldom.
                 fit = self.refine(frame, *self.start_from(fit.shape[:4]))
+            if fit.accepted and judge and judge.is_close_up(fit.length, frame.size):
+                fit = self._either_hand(frame, fit, judge.mirror_doubt)
             if not fit.accepted or any(self.same_hand(fit, other) for other in known):
                 continue
             if best is None or (
@@ -162,6 +164,13 @@ class Locator:
             ):
                 best = fit
         return best
+
+    def _either_hand(self, frame: Frame, fit: Fit, doubt: float) -> Fit:
+        """The better of a close-up's fit and one as the other hand, which looks much alike."""
+        valleys = np.array(other_hand(fit.shape[:4].tolist()), np.complex64)
+        other = self.refine(frame, *self.start_from(valleys))
+        better, worse = (other, fit) if other.margin > fit.margin else (fit, other)
+        return better._replace(margin=max(better.margin - max(worse.margin - doubt, 0), 0))
 
     def _fits(self, hands: Hands, gated: bool = False) -> list[Fit]:
         """A fit for each hand that the gate passes."""

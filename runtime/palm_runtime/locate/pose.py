@@ -47,6 +47,12 @@ def pose_matrix(mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return (np.linalg.pinv(design) * root).T.astype(np.complex64, order="C")
 
 
+def other_hand(valleys: Sequence[complex]) -> list[complex]:
+    """The valleys A to D if the same three gaps were the other hand's, with the thumb opposite."""
+    a, b, c, d = valleys
+    return [b + d - a + 2j * (d - b) * ((a - b) / (d - b or 1)).imag, d, c, b]
+
+
 def looks_mirrored(valleys: Sequence[complex]) -> bool:
     """Whether the valleys A to D run as those of a right palm, or of a left hand's back, do."""
     a, b, _, d = valleys

@@ -5,6 +5,7 @@ from palm_compiler.data.drawn import draw_hand
 from palm_compiler.data.metrics import as_complex, valley_error
 from palm_compiler.evaluation.close_ups import close_up, scanned
 from palm_runtime import Frame, PalmFinder, Problem
+from palm_runtime.locate.pose import other_hand
 from palm_runtime.locate.search import plan
 
 
@@ -69,3 +70,26 @@ def test_a_palm_that_fills_the_picture_is_located(finder, change):
         palm = finder.find(picture)
         located += palm.found and valley_error(as_complex(palm.valleys), hand.points) < 0.1
     assert located >= 17
+
+
+def test_the_other_hand_mirrors_the_thumb_and_reverses_the_gaps():
+    assert other_hand([-3 + 5j, 0j, 1 - 1j, 2 + 0j]) == [5 + 5j, 2, 1 - 1j, 0]
+
+
+@pytest.mark.parametrize(
+    ("rival", "swapped", "sure"), [(-1, False, True), (0, False, False), (3, True, True)]
+)
+def test_a_close_up_is_also_tried_as_the_other_hand(finder, monkeypatch, rival, swapped, sure):
+    picture = close_up(*draw_hand(2, length=380, centre=320 + 240j, side="left"))[0]
+    refine = finder.locator.refine
+
+    def scripted(frame, shape, mirrored):
+        return refine(frame, shape, mirrored)._replace(
+            margin=rival + 1 if mirrored and rival >= 0 else -1
+        )
+
+    assert finder.locator.is_sure(finder.locator.find(Frame(picture)))
+    monkeypatch.setattr(finder.locator, "refine", scripted)
+    fit = finder.locator.find(Frame(picture))
+    assert fit.accepted and finder.locator.is_sure(fit) == sure
+    assert not sure or fit.mirrored == swapped
