@@ -123,16 +123,16 @@ def test_a_limit_moves_a_verdict(finder):
     assert Problem.COVERED not in PalmFinder(limits={"max_cover": 9}).find(image).problems
 
 
-def test_quality_falls_with_blur_and_on_average_with_noise(finder):
+def test_quality_falls_with_blur_and_noise(finder):
     changes = refusals.unchanged, partial(spoilers.defocused, share=0.03), with_noise(14)
     best, soft, grainy = np.array([[p.quality for p in find_all(finder, c)] for c in changes])
-    assert ((best <= 1) & (best > soft) & (soft >= 0)).all() and best.mean() > grainy.mean()
+    assert ((best <= 1) & (best > np.maximum(soft, grainy)) & (np.maximum(soft, grainy) > 0)).all()
 
 
 @pytest.mark.parametrize("changes", [COVERS, BLURS], ids=["covered", "blurred"])
 def test_spoilt_real_palms_are_refused(finder, real, changes):
     usable = [[palm.usable for palm in find_all(finder, each, real)] for each in changes.values()]
-    assert np.mean(usable) <= 0.03 and np.mean(usable, axis=1).max() <= 0.1
+    assert np.mean(usable) <= 0.03 and np.mean(usable, axis=1).max() <= 0.06
 
 
 def test_real_palms_of_any_skin_are_usable(finder, real):
