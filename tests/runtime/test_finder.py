@@ -18,6 +18,7 @@ import palm_runtime
 from palm_compiler.data.drawn import draw_hand
 from palm_compiler.data.metrics import LOCATED, as_complex, valley_error
 from palm_runtime import OptionError, PalmFinder, Problem, draw_palm
+from palm_runtime.images.decoding import EncodedPicture
 from palm_runtime.palm.quality import LIMITS
 
 PICTURE, HAND = draw_hand(2, length=380, angle=10, centre=320 + 240j, side="left")
@@ -138,3 +139,11 @@ def test_the_page_lists_every_problem_with_its_hint_and_every_limit():
     for problem in Problem:
         assert re.search(rf"^\| `{problem}` \|.*\| {problem.hint} \|$", page, re.M), problem
     assert [name for name in LIMITS if f"`{name}`" not in page] == []
+
+
+def test_a_large_jpeg_is_judged_without_decoding_it_at_full_size(finder, monkeypatch):
+    large = cv2.resize(PICTURE, (4000, 3000), interpolation=cv2.INTER_CUBIC)
+    levels, decode = [], EncodedPicture.decode
+    monkeypatch.setattr(EncodedPicture, "decode", lambda *a: levels.append(a[1]) or decode(*a))
+    palm = finder.find(cv2.imencode(".jpg", large)[1].tobytes())
+    assert palm.usable and levels == [2]

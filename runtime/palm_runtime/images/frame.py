@@ -87,6 +87,11 @@ class Frame:
         width, height = self.buffer_size
         return (height, width) if self.rotation % 180 else (width, height)
 
+    @property
+    def coarse_planes(self) -> Planes:
+        """The whole buffer at whatever resolution is at hand, for steps that need few pixels."""
+        return self.planes
+
     def to_upright(self, points: np.ndarray) -> np.ndarray:
         """Complex points from the buffer to the upright picture."""
         if not self.rotation:

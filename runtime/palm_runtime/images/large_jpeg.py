@@ -37,6 +37,10 @@ class LargeJpeg(Frame):
         """All the pixels, at the cost of decoding them. The pipeline never asks for this."""
         return self._holding(0, grey=False)[0].planes
 
+    @property
+    def coarse_planes(self) -> Planes:
+        return self._first.planes
+
     def _decode(self, level: int, grey: bool) -> Frame:
         pixels = self._picture.decode(level, grey)
         return Frame(pixels, "grey" if pixels.ndim == 2 else "bgr")
