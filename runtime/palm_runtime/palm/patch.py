@@ -60,7 +60,9 @@ def sample_patch(frame: Frame, corners: np.ndarray, mirrored: bool) -> PalmPatch
 
     level = level_for(abs(across) / CELL)
     grey = sample(frame.grey(level), 0.5**level, 0.5**level, CELL)
-    return PalmPatch(grey, frame.coarse_planes.colour(sample_cells, sample_cells), abs(right - left))
+    return PalmPatch(
+        grey, frame.coarse_planes.colour(sample_cells, sample_cells), abs(right - left)
+    )
 
 
 def _cropped(plane: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
