@@ -80,6 +80,9 @@ async function runPhoto(file, signal) {
     if (!photo) {
       return view.show("unreadable", { cause: `this browser cannot read ${file.name}`, without });
     }
+    if (await isTaggedWebP(file)) {
+      throw new PalmError(`${file.name} may be stored mirrored, which a browser cannot undo`);
+    }
     const palm = await finder.find(photo);
     signal.throwIfAborted();
     if (palm.usable) view.show("photo", { without });
@@ -93,6 +96,12 @@ async function runPhoto(file, signal) {
   } finally {
     photo?.close();
   }
+}
+
+/** Browsers ignore a WebP's EXIF orientation. Byte 20 flags that it has one. @param {File} file */
+async function isTaggedWebP(file) {
+  const head = new Uint8Array(await file.slice(0, 21).arrayBuffer());
+  return String.fromCharCode(...head.slice(8, 16)) === "WEBPVP8X" && ((head[20] ?? 0) & 8) !== 0;
 }
 
 /** The photo, upright and small enough for a canvas. @param {File} file */

@@ -76,6 +76,14 @@ test("photos", async (t) => {
     assert.match(await v.text(page, "cause"), /cannot read <b>notes\.jpg/);
   });
 
+  await t.test("a WebP with an orientation tag is refused, not misread", async () => {
+    const greyAndMirrored =
+      "UklGRlIAAABXRUJQVlA4WAoAAAAIAAAAHwAAHwAAVlA4TBEAAAAvH8AHAAdQwAIWsP+BiOh/AABFWElGGgAAAE1NACoAAAAIAAEBEgADAAAAAQACAAAAAAAA";
+    const buffer = Buffer.from(greyAndMirrored, "base64");
+    await v.choose(page, { name: "a.webp", mimeType: "image/webp", buffer });
+    await page.locator("#cause", { hasText: /a\.webp may be stored mirrored/ }).waitFor();
+  });
+
   await t.test("a picture that the model refuses gives its reason", async () => {
     await v.choose(page, v.input("tiny.png"));
     await page.locator("#cause", { hasText: /16/ }).waitFor();
