@@ -15,7 +15,7 @@ from palm_compiler.evaluation.table import Rows, text_table
 from palm_compiler.evaluation.views import Change, Scene, warp
 from palm_runtime import Frame, PalmFinder, Problem
 from palm_runtime.images.reading import write_image
-from palm_runtime.palm.draw import overlay
+from palm_runtime.palm.draw import draw_palm
 from photo_sets import photos, spread_palms
 from refusals import HAND_SETS, row, share
 from spoilers import labelled_roi
@@ -135,7 +135,7 @@ def refusal_sheet(finder: PalmFinder, records: list[Record]) -> np.ndarray:
         palm = finder.find(frame)
         top, left = index // COLUMNS * TILE, index % COLUMNS * 2 * TILE
         roi = [] if palm.roi is None else [cv2.merge([palm.roi] * 3)]
-        for offset, picture in enumerate([overlay(frame, palm), *roi]):
+        for offset, picture in enumerate([draw_palm(frame, palm), *roi]):
             scale = (TILE - 4) / max(picture.shape)
             tile = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
             sheet[top:, left + offset * TILE :][: len(tile), : tile.shape[1]] = tile

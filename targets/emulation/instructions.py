@@ -24,7 +24,7 @@ from palm_compiler.standalone.inputs import inputs_of
 from palm_compiler.standalone.options import Options
 from palm_runtime import Frame, PalmError
 from palm_runtime.bundle.reader import Bundle, read_bundle
-from palm_runtime.device.bench import _swaying, drawn_picture
+from palm_runtime.device.bench import drawn_picture, swaying
 from palm_runtime.device.report import Bench, Report
 from palm_runtime.device.scenes import shuffled
 from palm_runtime.images.reading import read_image, write_image
@@ -65,7 +65,7 @@ def counting_python(machine: Machine, folder: Path) -> list[str]:
 def scene_frames(picture: np.ndarray, scene: str) -> list[np.ndarray]:
     """The BGR frames that a scene repeats, made from a picture of a hand."""
     if scene == "tracked":
-        return _swaying(picture)
+        return swaying(picture)
     if scene == "idle":
         noise = np.random.default_rng(0).normal(0, SENSOR_NOISE, (NOISY_FRAMES, *picture.shape))
         return list((shuffled(picture) + noise).round().clip(0, 255).astype(np.uint8))

@@ -27,8 +27,12 @@ def train_linear(
     return svm
 
 
-def linear_svm(svm: LinearSVC) -> LinearSvm:
-    """The arrays and raw graph of a fitted estimator."""
+def linear_svm(svm: LinearSVC, level: float = 0) -> LinearSvm:
+    """The arrays and raw graph of a fitted estimator.
+
+    The estimator is first moved, in place, so that it says yes over the raw margin `level`.
+    """
+    svm.intercept_ = svm.intercept_ - level
     return LinearSvm(svm.coef_[0].copy(), float(svm.intercept_[0]), _raw_graph(svm, svm))
 
 

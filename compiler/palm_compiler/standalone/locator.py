@@ -54,7 +54,7 @@ class Locator:
         self.spec, self.engine, self.min_hand = spec, engine, min_hand
         self.cascade = Cascade(spec.cascade)
         self._points = len(spec.cascade.points)
-        self._features = sum(map(spec.cascade.feature_length, spec.cascade.stages))
+        self._features = spec.cascade.fit_length
 
     def unpack(self, packed: Tensor) -> Fit:
         return Fit(packed, self._points, self._features)

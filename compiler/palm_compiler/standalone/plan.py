@@ -71,9 +71,10 @@ class Plan(NamedTuple):
 def plan(spec: SearchSpec, frame: Frame, min_hand: float | None) -> Plan:
     """Every scale that some frame may need is laid out, and those for this frame are kept."""
     close_ups = spec.for_close_ups()
-    scales = [*(_scales(close_ups, None) if close_ups else ()), *_scales(spec, min_hand)]
+    near = _scales(close_ups, None) if close_ups else []
+    scales = near + _scales(spec, min_hand)
     share, short_share, floor, longest, hand_cells, edge = np.transpose(scales)
-    close_up = np.arange(len(scales)) < len(scales) - len(_scales(spec, min_hand))
+    close_up = np.arange(len(scales)) < len(near)
     root = op.sqrt(op.reduce_prod(frame.size, axes=[0], keepdims=0))
     length, short_side = root * share, frame.short_side
     kept = length >= (short_side * short_share).clip(floor) if min_hand else length >= floor

@@ -9,7 +9,7 @@ from sklearn.svm import LinearSVC
 
 from palm_compiler.data.errors import DataError
 from palm_compiler.data.metrics import valley_error
-from palm_compiler.model.fitted import Fitted, KernelMachine, LinearSvm, Stage
+from palm_compiler.model.fitted import Fitted, KernelMachine, Stage
 from palm_compiler.progress import batches, progress
 from palm_compiler.solvers.kernel import KernelRecipe, Targets, fit_kernel
 from palm_compiler.solvers.svm import linear_svm, train_linear
@@ -139,14 +139,14 @@ def fit_judge(
     verify: Fitted
     if recipe.linear:
         svm = _linear(features, right, right | wrong, recipe.cost, rng)
-        verify = _deciding_at(svm, recipe.strictness)
+        verify = linear_svm(svm, recipe.strictness)
     else:
         verify = _kernel_verifier(trials, right, right | wrong, recipe, rng)
     first = features[:, : cascade.spec.feature_length(cascade.spec.stages[0])]
     gate = _linear(first, right, right | np.isinf(errors), recipe.cost, rng)
     level = np.quantile(gate.decision_function(first[right]), 1 - recipe.gate_recall)
     spec = JudgeSpec(recipe.sure, back=False, together=False, close_up_from=recipe.close_up_from)
-    return spec, {"verify": verify, "gate": _deciding_at(gate, float(level))}
+    return spec, {"verify": verify, "gate": linear_svm(gate, float(level))}
 
 
 def _kernel_verifier(
@@ -182,20 +182,12 @@ def _linear(
     return train_linear(features[rows].astype(np.float32), labels[rows], cost)
 
 
-def _deciding_at(svm: LinearSVC, level: float) -> LinearSvm:
-    """The SVM, moved so that it says yes over the raw margin `level`."""
-    svm.intercept_ = svm.intercept_ - level
-    return linear_svm(svm)
-
-
 def _descend(
     hands: Hands, cascade: Cascade, stages: Sequence[Stage]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The joined features of the stages, as float16 to save memory, and the fitted shapes."""
-    patches, named = cascade.spec.stages, dict(zip(cascade.spec.graphs(), stages, strict=True))
-    judged = np.empty(
-        (len(hands.shapes), sum(map(cascade.spec.feature_length, patches))), np.float16
-    )
+    named = dict(zip(cascade.spec.graphs(), stages, strict=True))
+    judged = np.empty((len(hands.shapes), cascade.spec.fit_length), np.float16)
     shapes = np.empty_like(hands.shapes)
     for rows in progress(batches(len(shapes), 32), "fits"):
         descent = cascade.descend(hands.take(rows), lambda name, x: predict(named[name], x))

@@ -29,7 +29,7 @@ class ModelSpec(LocatorSpec):
         if self.roi.weights and len(self.roi.weights) != len(self.cascade.points):
             raise OptionError("roi.weights and cascade.points differ in length")
         svms, cascade = self.quality.svms, self.cascade
-        lengths = 0, sum(map(cascade.feature_length, cascade.stages))
+        lengths = 0, cascade.fit_length
         if svms and (svms.mean_shape != cascade.mean_shape or svms.fit_length not in lengths):
             raise OptionError("quality.svms was trained on another cascade")
 

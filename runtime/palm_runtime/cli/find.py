@@ -8,7 +8,7 @@ from palm_runtime.cli import COMMANDS
 from palm_runtime.cli.options import add_finder_options, make_finder
 from palm_runtime.cli.photos import Outcome, add_photo_options, run_on_photos
 from palm_runtime.images.reading import as_frame
-from palm_runtime.palm.draw import overlay
+from palm_runtime.palm.draw import draw_palm
 from palm_runtime.result import advice, summary
 
 
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
         frame = as_frame(path, args.mirrored)
         palm = finder.find(frame, mask=args.mask and saves)
         line = summary(palm) + (f". {advice(palm)}" if palm.problems else "")
-        drawn = overlay(frame, palm) if saves else None
+        drawn = draw_palm(frame, palm) if saves else None
         return Outcome(line, palm.to_dict(), {"overlay": drawn, "roi": palm.roi, "mask": palm.mask})
 
     return run_on_photos(args, find, ("overlay", "roi", "mask"))

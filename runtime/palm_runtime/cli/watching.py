@@ -6,7 +6,7 @@ from pathlib import Path
 
 from palm_runtime.cli.video import Video, recording
 from palm_runtime.images.frame import Frame
-from palm_runtime.palm.draw import overlay
+from palm_runtime.palm.draw import draw_palm
 from palm_runtime.result import Palm
 from palm_runtime.stream.capture import Capture, CaptureState
 
@@ -34,6 +34,6 @@ def watch(
                 hint = capture.hint
                 on_hint(seconds, hint)
             if append:
-                append(overlay(frame, capture.latest, hint))
+                append(draw_palm(frame, capture.latest, hint))
             if palm and capture.state == CaptureState.CAPTURED and not on_capture(seconds, palm):
                 break

@@ -49,7 +49,7 @@ def bench(
     load_ms = 1000 * (clock() - start)
 
     picture = read_image(photo) if photo else drawn_picture(bundle)
-    scenes = {"still": [picture], "tracking": _swaying(picture), "empty": [shuffled(picture)]}
+    scenes = {"still": [picture], "tracking": swaying(picture), "empty": [shuffled(picture)]}
     if bundle.spec.mask:
         scenes["mask"] = [picture]
     latencies = {name: _time(finder, name, each, calls, clock) for name, each in scenes.items()}
@@ -69,7 +69,7 @@ def drawn_picture(bundle: Bundle) -> np.ndarray:
     return cv2.copyMakeBorder(square, 0, 0, margin, margin, cv2.BORDER_REPLICATE)
 
 
-def _swaying(picture: np.ndarray) -> list[np.ndarray]:
+def swaying(picture: np.ndarray) -> list[np.ndarray]:
     """Frames in which the picture moves round a small circle."""
     turns = np.exp(2j * np.pi * np.arange(_SWAY_FRAMES) / _SWAY_FRAMES)
     shifts = turns * _SWAY_RADIUS * max(picture.shape)

@@ -49,6 +49,11 @@ class CascadeSpec:
         """The width of a stage's input: its descriptors, then the shape if `aligned`."""
         return descriptor_length(stage) + 2 * len(self.points) * self.aligned
 
+    @property
+    def fit_length(self) -> int:
+        """The width of all the stages' inputs joined, which the verifier and the judges read."""
+        return sum(map(self.feature_length, self.stages))
+
     def graphs(self) -> Signatures:
         return {
             f"stage_{i}": ((None, self.feature_length(stage)), (None, 2 * len(self.points)))

@@ -39,12 +39,11 @@ class JudgeSpec:
         return start is not None and length**2 > start**2 * size[0] * size[1]
 
     def graphs(self, cascade: CascadeSpec) -> Signatures:
-        lengths = [cascade.feature_length(stage) for stage in cascade.stages]
         names = ["back"] * self.back + ["together"] * self.together
         changes = descriptor_length(cascade.stages[-1])
         return {
-            "gate": ((None, lengths[0]), (None, 1)),
-            "verify": ((None, sum(lengths)), (None, 2 if self.close_up_from else 1)),
-            **dict.fromkeys(names, ((None, sum(lengths)), (None, 1))),
+            "gate": ((None, cascade.feature_length(cascade.stages[0])), (None, 1)),
+            "verify": ((None, cascade.fit_length), (None, 2 if self.close_up_from else 1)),
+            **dict.fromkeys(names, ((None, cascade.fit_length), (None, 1))),
             "follow": ((None, changes), (None, 2 * len(cascade.points))),
         }

@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 
-from palm_runtime.images.frame import Frame
 from palm_runtime.images.reading import Image, as_frame
 from palm_runtime.result import Palm, summary
 
@@ -17,11 +16,7 @@ def draw_palm(image: Image, palm: Palm, caption: str | None = None) -> np.ndarra
     It is at most 1280 pixels long, and shows the valleys, the ROI's outline (green if usable, else
     red), any mask's outline, and `caption`, by default the side and the problems.
     """
-    return overlay(as_frame(image), palm, caption)
-
-
-def overlay(frame: Frame, palm: Palm, caption: str | None = None) -> np.ndarray:
-    """`draw_palm` for a Frame."""
+    frame = as_frame(image)
     scale = min(LONGEST_SIDE / max(frame.size), 1)
     width, height = (max(round(side * scale), 1) for side in frame.buffer_size)
     picture = frame.upright_image(cv2.cvtColor(frame.colour((width, height)), cv2.COLOR_YCrCb2BGR))

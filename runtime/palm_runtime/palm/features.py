@@ -23,7 +23,7 @@ TINT_FLOOR = 0.36
 SHARP_SIDE = 80.0  # pixels of an ROI's side, under which it is softer than the patch
 # The planes whose bends are taken: luma at full, half and quarter size; its closing at half and
 # quarter size; and Cr and Cb over luma, at quarter size.
-PLANES = FINE, HALF, QUARTER, CLOSED_HALF, CLOSED_QUARTER, RED, BLUE = range(7)
+FINE, HALF, QUARTER, CLOSED_HALF, CLOSED_QUARTER, RED, BLUE = range(7)
 FINGERS, CELLS = FINGER_CELLS * ROI_CELLS, (FINGER_CELLS + ROI_CELLS) * ROI_CELLS
 # Which of the sorted cells are kept, of the ROI's and of the fingers'.
 ROI_RANKS = np.array([2, 10, 26, 50, 72, 100, 118, 130, 138, 142])

@@ -95,8 +95,7 @@ def _fit_linear(
     features: np.ndarray, cost: float, labels: np.ndarray, known: np.ndarray, level: float
 ) -> Fitted:
     svm = train_linear(features[known].astype(np.float32), labels[known], cost)
-    svm.intercept_ = svm.intercept_ - level
-    return linear_svm(svm)
+    return linear_svm(svm, level)
 
 
 def _with_quality(svms: Svms, examples: Sequence[Example]) -> SvmSpec:
