@@ -36,7 +36,7 @@ class Patches:
     """
 
     resolution: Annotated[float, Range(4, 2048)]
-    cell: Annotated[int, Range(2, 8)]
+    cell: Annotated[float, Range(2, 8)]
     points: Annotated[tuple[str, ...], Range(0, 32)] = ()
     anchors: Annotated[tuple[tuple[Coordinate, Coordinate], ...], Range(0, 32)] = ()
 
@@ -46,7 +46,7 @@ class Patches:
         return (len(self.points) + len(self.anchors)) * DESCRIPTOR_LENGTH
 
 
-def patch_reach(cell: int) -> int:
+def patch_reach(cell: float) -> int:
     """Pixels from a patch's centre to its edge: SIFT's histograms reach 2.5 cells."""
     return math.ceil(2.5 * cell)
 
@@ -57,7 +57,7 @@ def fixed_point(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def describe(
-    frames: Sequence[Frame], sites: np.ndarray, mirrored: Sequence[bool], cell: int
+    frames: Sequence[Frame], sites: np.ndarray, mirrored: Sequence[bool], cell: float
 ) -> np.ndarray:
     """float32 [n, k * 128]: the descriptors of k patches of a hand in each of n frames.
 
@@ -79,7 +79,7 @@ def describe(
 
 
 @lru_cache(maxsize=128)
-def _atlas_layout(cell: int, count: int, hands: int) -> tuple[int, list[cv2.KeyPoint]]:
+def _atlas_layout(cell: float, count: int, hands: int) -> tuple[int, list[cv2.KeyPoint]]:
     """A patch's side in pixels, and a keypoint for each: `count` across and `hands` down."""
     reach = patch_reach(cell)
     side = 2 * reach + 1
