@@ -14,7 +14,7 @@ _CELLS, _BINS, _CEILING, _NORM = 4, 8, 0.2, 512
 _KNOTS = np.arange(-2, _BINS - 1)  # the angles below, in bins, run from the first to the last
 
 
-def describe(frame: Frame, centres: Tensor, steps: Tensor, cell: int) -> Tensor:
+def describe(frame: Frame, centres: Tensor, steps: Tensor, cell: float) -> Tensor:
     """float32 [1, k * 128]: the descriptors of patches at `centres` [2, k], in buffer pixels.
 
     The columns of `steps` [2, 2] are the steps of one patch pixel across and down.
@@ -29,7 +29,7 @@ def describe(frame: Frame, centres: Tensor, steps: Tensor, cell: int) -> Tensor:
     return sift(patches.reshape(-1, 2 * reach + 1, 2 * reach + 1), cell).reshape(1, -1)
 
 
-def sift(patches: Tensor, cell: int) -> Tensor:
+def sift(patches: Tensor, cell: float) -> Tensor:
     """float32 [k, 128], 0 to 255: SIFT at the centre of upright patches of whole grey levels."""
     dx = patches[:, 1:-1, 2:] - patches[:, 1:-1, :-2]
     dy = patches[:, :-2, 1:-1] - patches[:, 2:, 1:-1]  # SIFT's y points up
@@ -47,7 +47,7 @@ def sift(patches: Tensor, cell: int) -> Tensor:
     return as_bytes(op.lp_normalization(clipped), 1 / _NORM).float()
 
 
-def _cell_weights(cell: int) -> Tensor:
+def _cell_weights(cell: float) -> Tensor:
     """[pixels, 16]: each inner pixel's share in each histogram, under SIFT's Gaussian window."""
     reach = patch_reach(cell) - 1
     places = np.arange(-reach, reach + 1)[:, None] / cell

@@ -21,9 +21,9 @@ SPEC = built_in().spec
 ENGINE = Engine(built_in().graphs)
 
 
-@pytest.mark.parametrize("cell", [2, 3, 4, 8])
+@pytest.mark.parametrize("cell", [2, 2.4, 2.5, 2.8, 3, 3.3, 4, 8])
 def test_sift_is_within_one_of_opencvs(cell):
-    reach, rng = patch_reach(cell), np.random.default_rng(cell)
+    reach, rng = patch_reach(cell), np.random.default_rng(round(cell))
     side, grey = 2 * reach + 1, cv2.cvtColor(hand(), cv2.COLOR_BGR2GRAY)
     patches = [grey[y : y + side, x : x + side] for x, y in rng.integers(0, 400, (60, 2))]
     edge = np.tile(np.where(np.arange(side) < reach, 255, 0), (side, 1))
