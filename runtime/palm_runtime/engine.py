@@ -1,7 +1,7 @@
 """Evaluates a bundle's graphs by name."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -23,7 +23,10 @@ INPUT, OUTPUT = "features", "output"
 MAX_THREADS = 64
 # Most callers never ask for a mask, so these graphs load on first use.
 _ON_DEMAND = ("mask", "segmenter")
+# These graphs' inputs grow with the picture. The others get a few rows.
+_ANY_SIZE = ("search", *_ON_DEMAND)
 _OUTPUTS = [OUTPUT]
+_RUN_OPTIONS = onnxruntime.RunOptions()  # or else every call would make its own
 _LARGEST_OUTPUT = 1e4  # root mean square; margins and moves are of the order of 1
 
 
@@ -54,16 +57,16 @@ class OnnxEngine:
         self._graphs, self._trusted = graphs, trusted
         # The first is always opened: that shows whether the providers start.
         early = [name for name in graphs if not name.startswith(_ON_DEMAND)]
-        self._sessions = {name: self._load(name) for name in (early[:1] if trusted else early)}
+        self._runs = {name: self._load(name) for name in (early[:1] if trusted else early)}
 
     def run(self, name: str, features: np.ndarray) -> np.ndarray:
         """The output of the graph `name` for float32 `features`."""
         try:
-            session = self._sessions[name]
+            run = self._runs[name]
         except KeyError:
             # Two threads may both load it; setdefault keeps one.
-            session = self._sessions.setdefault(name, self._load(name))
-        output = session.run(_OUTPUTS, {INPUT: features})[0]
+            run = self._runs.setdefault(name, self._load(name))
+        output = run(_OUTPUTS, {INPUT: features}, _RUN_OPTIONS)[0]
         # Checksums can be forged, and no check on loading can foresee an overflow.
         if not (self._trusted or np.vdot(output, output) <= _LARGEST_OUTPUT**2 * output.size):
             raise BundleError(
@@ -77,14 +80,9 @@ class OnnxEngine:
         graphs = tuple(self._graphs.items())
         return _unpickled, (graphs, self.threads, tuple(self.providers), self._trusted)
 
-    def _load(self, name: str) -> onnxruntime.InferenceSession:
-        graph = self._graphs[name]
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = self.threads
-        options.log_severity_level = 3
-        options.enable_mem_pattern = False  # it would keep a plan for every input shape
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.add_session_config_entry("session.load_model_format", "ONNX")
+    def _load(self, name: str) -> Callable[..., list[np.ndarray]]:
+        """Open a session for the graph `name`, and return its `run`."""
+        graph, options = self._graphs[name], _options(name, self.threads)
         try:
             session = onnxruntime.InferenceSession(graph, options, providers=self.providers)
         except Exception as error:  # onnxruntime's errors share no narrower base class
@@ -97,7 +95,24 @@ class OnnxEngine:
         for provider in self.providers:
             if provider not in session.get_providers():
                 raise OptionError(f"providers: {provider} did not start; install its libraries")
-        return session
+        # InferenceSession.run checks its arguments in Python and passes them on unchanged to
+        # `_sess.run`. On graphs this small, the checks take a tenth of the time.
+        return getattr(session, "_sess", session).run
+
+
+def _options(name: str, threads: int) -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.load_model_format", "ONNX")
+    if name.startswith(_ANY_SIZE):
+        options.enable_mem_pattern = False  # it would keep a plan for every input shape
+    else:
+        # For a few small products, an arena and the later fusions only slow the opening.
+        options.enable_cpu_mem_arena = False
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    return options
 
 
 @lru_cache(maxsize=2)
