@@ -5,21 +5,11 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from palm_runtime.errors import BundleError
+from palm_runtime.errors import BundleError, DamagedError, TooLargeError, VersionError
+
+__all__ = ["DamagedError", "TooLargeError", "VersionError", "read_capped", "unpack"]
 
 MAX_FILES = 256
-
-
-class DamagedError(BundleError):
-    """A file that is truncated, altered, or not of this format at all."""
-
-
-class TooLargeError(BundleError):
-    """A file past one of the format's limits."""
-
-
-class VersionError(BundleError):
-    """A file in a version of the format that this palmedge does not read."""
 
 
 def read_capped(path: Path, max_bytes: int) -> bytes:

@@ -12,7 +12,6 @@ from palm_runtime.engine import Engine
 from palm_runtime.errors import BundleError, OptionError
 from palm_runtime.images.frame import Frame
 from palm_runtime.locate.locator import Fit
-from palm_runtime.mask.guided import hand_mask
 from palm_runtime.mask.segmenter import segment
 from palm_runtime.palm.quality import LIMITS, PalmJudge, QualitySpec, Verdict, empty_problems
 from palm_runtime.palm.roi import JUDGED_SIZE, Cut, Geometry, RoiPlacer, cut_colour_roi, cut_roi
@@ -111,6 +110,8 @@ class Describer:
     def _mask(self, frame: Frame, fit: Fit) -> np.ndarray:
         if self.spec.mask is None:
             return self.segment(frame)
+        from palm_runtime.mask.guided import hand_mask  # only now, since start-up time counts
+
         return frame.upright_image(hand_mask(frame, fit.shape, self.spec.mask, self.engine))
 
 

@@ -19,3 +19,15 @@ class FrameError(PalmError, ValueError):
 
 class BundleError(PalmError):
     """A bundle that cannot be used."""
+
+
+class DamagedError(BundleError):
+    """A file that is truncated, altered, or not of this format at all."""
+
+
+class TooLargeError(BundleError):
+    """A file past one of the format's limits."""
+
+
+class VersionError(BundleError):
+    """A file in a version of the format that this palmedge does not read."""

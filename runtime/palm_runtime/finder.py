@@ -1,12 +1,15 @@
-"""The public entry point: a picture in, a Palm out."""
+"""The public entry point: a picture in, a Palm out.
+
+What `find` does not need is imported on first use, which keeps a program's start short.
+"""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
-from palm_runtime.bundle.reader import read_bundle
+from palm_runtime.bundle.built_in import built_in_model
 from palm_runtime.bundle.spec import ModelSpec
 from palm_runtime.describer import Describer
 from palm_runtime.engine import Engine, OnnxEngine
@@ -15,8 +18,10 @@ from palm_runtime.locate.locator import Locator
 from palm_runtime.palm.roi import Geometry
 from palm_runtime.result import Palm, Problem
 from palm_runtime.schema import Range, parse
-from palm_runtime.stream.capture import Capture
-from palm_runtime.stream.tracker import Tracker
+
+if TYPE_CHECKING:
+    from palm_runtime.stream.capture import Capture
+    from palm_runtime.stream.tracker import Tracker
 
 
 class PalmFinder:
@@ -42,10 +47,10 @@ class PalmFinder:
         ignore: Iterable[Problem | str] = (),
         limits: Mapping[str, float] | None = None,
     ) -> None:
-        loaded = read_bundle(bundle)
+        spec, graphs = _model(bundle)
         self._start(
-            loaded.spec,
-            OnnxEngine(loaded.graphs, threads, providers, trusted=bundle is None),
+            spec,
+            OnnxEngine(graphs, threads, providers, trusted=bundle is None),
             min_hand,
             roi_size=roi_size,
             roi_geometry=roi_geometry,
@@ -88,14 +93,28 @@ class PalmFinder:
         frame = as_frame(image, mirrored)
         return [self.describer.describe(frame, fit, mask) for fit in self.locator.find_all(frame)]
 
-    def tracker(self) -> Tracker:
+    def tracker(self) -> "Tracker":
         """For one stream: quicker and steadier than `find` on each frame."""
+        from palm_runtime.stream.tracker import Tracker
+
         return Tracker(self.locator, self.describer)
 
-    def capture(self, **options: Any) -> Capture:
+    def capture(self, **options: Any) -> "Capture":
         """For one stream: waits for the best steady, usable frame. The options are `Capture`'s."""
+        from palm_runtime.stream.capture import Capture
+
         return Capture(self.tracker(), **options)
 
     def segment(self, image: Image) -> np.ndarray:
         """uint8, 0 or 255: what looks like a hand by colour and texture alone, open or not."""
         return self.describer.segment(as_frame(image))
+
+
+def _model(bundle: str | os.PathLike[str] | None) -> tuple[ModelSpec, dict[str, bytes]]:
+    """A bundle's spec, and its ONNX files by graph name."""
+    if bundle is None and (model := built_in_model()):
+        return model
+    from palm_runtime.bundle.reader import read_bundle
+
+    loaded = read_bundle(bundle)
+    return loaded.spec, loaded.graphs

@@ -9,11 +9,12 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 import numpy as np
 
 from palm_runtime.errors import OptionError
+from palm_runtime.records import record
 
 T = TypeVar("T")
 
 
-@dataclasses.dataclass(frozen=True)
+@record
 class Range:
     """Inclusive limits, in `Annotated`, on a number or on the length of a tuple."""
 
@@ -37,9 +38,12 @@ def suggest(word: str, choices: Iterable[object]) -> str:
 
 def _value(kind: Any, data: Any, key: str) -> Any:
     """`data` as a value of the annotation `kind`. `key` is its dotted path, for errors."""
-    origin, arguments = get_origin(kind), get_args(kind)
-    if kind is Any:
+    if kind is float:
+        _expect(type(data) in (int, float) and abs(data) < 1e30, "a number", data, key)
+        return float(data)
+    if kind is Any or (type(data) is kind and kind in _NAMES):
         return data
+    origin, arguments = get_origin(kind), get_args(kind)
     if origin is Annotated:
         value, limits = _value(arguments[0], data, key), arguments[1]
         amount, unit = (len(value), " items") if isinstance(value, tuple) else (value, "")
@@ -62,11 +66,7 @@ def _value(kind: Any, data: Any, key: str) -> Any:
         return {name: _value(arguments[1], item, _join(key, name)) for name, item in data.items()}
     if dataclasses.is_dataclass(kind):
         return _table(kind, data, key)
-    if kind is float:
-        _expect(type(data) in (int, float) and abs(data) < 1e30, "a number", data, key)
-        return float(data)
-    _expect(type(data) is kind, _NAMES[kind], data, key)
-    return data
+    raise _unexpected(_NAMES[kind], data, key)
 
 
 _NAMES = {int: "a whole number", str: "text", bool: "true or false"}
@@ -97,4 +97,8 @@ def _join(key: str, name: str) -> str:
 
 def _expect(holds: bool, wanted: str, data: Any, key: str) -> None:
     if not holds:
-        raise OptionError(f"{key or 'top level'}: expected {wanted}, not {data!r:.60}")
+        raise _unexpected(wanted, data, key)
+
+
+def _unexpected(wanted: str, data: Any, key: str) -> OptionError:
+    return OptionError(f"{key or 'top level'}: expected {wanted}, not {data!r:.60}")

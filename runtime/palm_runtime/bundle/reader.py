@@ -4,11 +4,11 @@ import json
 import os
 from dataclasses import dataclass, field
 from hashlib import sha256
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from palm_runtime.archive import DamagedError, TooLargeError, VersionError, read_capped, unpack
+from palm_runtime.bundle.built_in import MANIFEST, PATH, built_in_bytes, graph_file
 from palm_runtime.bundle.graph_check import FREE_LENGTHS, check_graph
 from palm_runtime.bundle.spec import ModelSpec
 from palm_runtime.bundle.versions import in_current_format
@@ -18,9 +18,8 @@ from palm_runtime.schema import parse
 MAX_BYTES = 32 << 20
 MAX_JSON_BYTES = 256 << 10
 MAX_WEIGHTS = 12 << 20
-MANIFEST, SUMS = "manifest.json", "SHA256SUMS"
-_MODELS: Any = import_module("palm_runtime.models").__spec__
-BUILT_IN = Path(_MODELS.origin).with_name("default.palm")
+SUMS = "SHA256SUMS"
+BUILT_IN = Path(PATH)
 
 
 @dataclass(frozen=True)
@@ -72,9 +71,8 @@ def read_bundle(path: str | os.PathLike[str] | None = None) -> Bundle:
         raise OptionError(f"bundle: expected the path of a .palm file, not {type(path).__name__}")
     path = BUILT_IN if path is None else Path(path)
     try:
-        # Android apps keep their packages zipped, and then only the loader can read the file.
         zipped = path is BUILT_IN and not path.parent.is_dir()
-        data = _MODELS.loader.get_data(str(path)) if zipped else read_capped(path, MAX_BYTES)
+        data = built_in_bytes() if zipped else read_capped(path, MAX_BYTES)
         files = unpack(data, MAX_BYTES)
         return Bundle(path, len(data), _checked_manifest(files), files)
     except BundleError as error:
@@ -87,11 +85,6 @@ _ADVICE = {
     TooLargeError: "Build a smaller bundle.",
     VersionError: "Upgrade palmedge.",
 }
-
-
-def graph_file(name: str) -> str:
-    """The member of a bundle that holds the graph `name`."""
-    return f"graphs/{name}.onnx"
 
 
 def checksums(files: dict[str, bytes]) -> bytes:

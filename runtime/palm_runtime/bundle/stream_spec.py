@@ -1,8 +1,8 @@
 """The settings of tracking and capture. Times are in frames, and distances in hand lengths."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
+from palm_runtime.records import record
 from palm_runtime.schema import Range
 
 Frames = Annotated[int, Range(1, 10_000)]
@@ -11,7 +11,7 @@ Levels = Annotated[float, Range(0, 255)]  # of grey
 Factor = Annotated[float, Range(0, 100)]
 
 
-@dataclass(frozen=True)
+@record
 class StreamSpec:
     """Grouped by the module of `palm_runtime.stream` that reads them."""
 

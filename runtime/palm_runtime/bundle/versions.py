@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from palm_runtime.archive import DamagedError, VersionError
 from palm_runtime.bundle.migration import migrate
+from palm_runtime.errors import DamagedError, VersionError
 
 # The layout of the files and the keys of their tables.
 FORMAT = 2

@@ -3,14 +3,12 @@
 import copy
 import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union
 
 import cv2
 import numpy as np
 
 from palm_runtime.errors import FrameError
-from palm_runtime.files import write_atomically
 from palm_runtime.images.decoding import MAX_PIXELS, EncodedPicture, check_size, decoding_errors
 from palm_runtime.images.frame import Frame
 from palm_runtime.images.large_jpeg import LargeJpeg, first_level
@@ -19,6 +17,8 @@ from palm_runtime.images.pillow import orientation, stored_pixels, upright
 from palm_runtime.images.sources import Encoded, read_source
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import PIL.Image
 
 __all__ = ["MAX_PIXELS", "SUFFIXES", "Encoded", "Image", "as_frame", "read_image", "write_image"]
@@ -36,8 +36,10 @@ def read_image(source: Encoded) -> np.ndarray:
     return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR) if pixels.ndim == 2 else pixels
 
 
-def write_image(path: Path, image: np.ndarray) -> None:
+def write_image(path: "Path", image: np.ndarray) -> None:
     """Save grey or BGR pixels, in the format that the suffix names."""
+    from palm_runtime.files import write_atomically  # only now, since start-up time counts
+
     write_atomically(path, cv2.imencode(path.suffix, image)[1].tobytes())
 
 

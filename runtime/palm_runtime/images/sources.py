@@ -2,7 +2,6 @@
 
 import os
 import stat
-from pathlib import Path
 from typing import IO, Any
 
 from palm_runtime.errors import ImageError
@@ -34,12 +33,14 @@ def read_source(source: Encoded) -> tuple[bytes, str]:
 
 
 def _read_path(path: str) -> bytes:
+    # Importing pathlib would take longer than decoding a small photo does.
     try:
-        status = Path(path).stat()
+        status = os.stat(path)  # noqa: PTH116
         if not stat.S_ISREG(status.st_mode):
             raise ImageError(f"{path}: not a file; give the path of one picture")
         _check_length(status.st_size, path)
-        return Path(path).read_bytes()
+        with open(path, "rb") as file:  # noqa: PTH123
+            return file.read()
     except (OSError, ValueError) as error:
         # Such text is often the picture itself, which has no place in a log.
         if len(path) > _LONGEST_SHOWN_PATH or path.startswith("data:"):

@@ -1,11 +1,11 @@
 """The guided mask's settings, as a bundle's manifest holds them."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from palm_runtime.engine import Signatures
 from palm_runtime.errors import OptionError
 from palm_runtime.locate.descriptors import Coordinate
+from palm_runtime.records import record
 from palm_runtime.schema import Range
 
 AREA_FEATURES, EDGE_FEATURES = 13, 14
@@ -15,7 +15,7 @@ HandLength = Annotated[int, Range(GRID, 64)]
 Doubt = Annotated[float, Range(0.1, 12)]
 
 
-@dataclass(frozen=True)
+@record
 class MaskSpec:
     """Lengths are in hand lengths, from the wrist to the middle fingertip, unless noted."""
 
