@@ -14,6 +14,7 @@ _WHITE_IS_ZERO = 0
 # For each EXIF orientation: whether to swap the axes, and then cv2.flip's code.
 _UNDO = {2: (0, 1), 3: (0, -1), 4: (0, 0), 5: (1, None), 6: (1, 1), 7: (1, -1), 8: (1, 0)}
 _STRIP_PIXELS = 1 << 16
+_TO_BGR = cv2.COLOR_RGBA2BGR
 MOST_SENSOR_BITS = 14
 
 
@@ -56,7 +57,9 @@ def stored_pixels(image: "Image") -> np.ndarray:
             part[:] = np.asarray(strip if strip.mode == "L" else strip.convert("L"))
         else:
             strip = strip if strip.mode in ("RGB", "RGBA") else strip.convert("RGBA")
-            part[:] = np.frombuffer(strip.tobytes("raw", "BGR"), np.uint8).reshape(part.shape)
+            # Pillow stores four bytes a pixel, and OpenCV is the quicker to reorder them.
+            stored = strip.tobytes("raw", "RGBX" if strip.mode == "RGB" else "RGBA")
+            cv2.cvtColor(np.ndarray((len(part), width, 4), np.uint8, stored), _TO_BGR, part)
     return pixels
 
 
