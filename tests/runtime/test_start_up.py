@@ -31,6 +31,13 @@ def test_find_imports_nothing_that_it_does_not_need():
     assert not UNNEEDED.intersection(loaded.split())
 
 
+def test_palm_run_find_spares_itself_the_checks_of_a_foreign_bundle():
+    program = "import sys, palm_runtime.cli; palm_runtime.cli.main(); print(*sys.modules)"
+    shown = subprocess.check_output([sys.executable, "-c", program, "find", PHOTO], text=True)
+    assert "palm, usable" in shown
+    assert not {"palm_runtime.bundle.reader", "palm_runtime.stream"}.intersection(shown.split())
+
+
 def test_names_that_are_imported_on_first_use_are_like_the_others():
     assert set(palm_runtime.__all__) <= set(dir(palm_runtime))
     names = [name for name in palm_runtime.__all__ if name != "__version__"]

@@ -1,6 +1,8 @@
 """`palm-run`: one module a command, imported only when it is called."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import signal
@@ -37,6 +39,8 @@ def dispatch(
     program: str, package: str, commands: dict[str, str], argv: Sequence[str] | None
 ) -> int:
     """Run the module of `package` that `argv` names. `commands` gives each one's summary."""
+    if argv is None:  # this is the whole program: spare it a slow search for garbage as it ends
+        atexit.register(gc.freeze)
     argv = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog=program)
     parser.add_argument("--version", action="version", version=f"{program} {__version__}")

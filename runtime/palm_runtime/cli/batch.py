@@ -104,6 +104,11 @@ def _is_listed_below(folder: Path, top: Path) -> bool:
     )
 
 
+def _cores() -> int:
+    """How many cores this process may use, which in a container can be fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def each_picture(
     work: Callable[[Picture], T], pictures: Sequence[Picture]
 ) -> Iterator[tuple[Picture, T | PalmError]]:
@@ -115,7 +120,7 @@ def each_picture(
         except PalmError as error:
             return picture, error
 
-    workers = min(os.cpu_count() or 1, MAX_WORKERS, len(pictures))
+    workers = min(_cores(), MAX_WORKERS, len(pictures))
     if workers <= 1:
         yield from map(attempt, pictures)
         return

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import get_args
 
-from palm_runtime.bundle.reader import BUILT_IN
+from palm_runtime.bundle import built_in
 from palm_runtime.finder import PalmFinder
 from palm_runtime.palm.quality import LIMITS
 from palm_runtime.palm.roi import Geometry
@@ -30,7 +30,7 @@ def add_bundle_option(parser: argparse.ArgumentParser) -> None:
 
 def bundle_file(args: argparse.Namespace) -> Path:
     """The file that the command reads its bundle from."""
-    return args.bundle or BUILT_IN
+    return args.bundle or Path(built_in.PATH)
 
 
 def add_output_options(parser: argparse.ArgumentParser, written: str) -> None:

@@ -95,7 +95,16 @@ def test_wrong_usage_is_status_2(capsys):
     assert done.returncode == 2 and b"find" in done.stderr
 
 
+def test_a_process_held_to_one_core_starts_no_threads(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {3}, raising=False)
+    monkeypatch.setattr("os.cpu_count", lambda: 8)
+    pictures = list_pictures(Path(f"{i}.jpg") for i in range(4))
+    done = each_picture(lambda _: threading.get_ident(), pictures)
+    assert {thread for _, thread in done} == {threading.get_ident()}
+
+
 def test_a_batch_keeps_its_order_and_stays_just_ahead(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1}, raising=False)
     monkeypatch.setattr("os.cpu_count", lambda: 2)
     pictures = list_pictures(Path(f"{i}.jpg") for i in range(60))
     started, pair = [], threading.Barrier(2)
