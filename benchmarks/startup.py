@@ -12,7 +12,7 @@ from harness import ROOT
 from palm_compiler.evaluation.table import text_table
 
 RUNS = 15
-STEPS = ("numpy, cv2, onnxruntime", "+ runtime and bundle", "+ first photo")
+STEPS = ("numpy, cv2, onnxruntime", "+ runtime and bundle", "+ first array", "+ first file")
 PROCESS = """
 import sys, time
 def mark():
@@ -23,6 +23,8 @@ import numpy, cv2, onnxruntime
 mark()
 from palm_runtime import PalmFinder
 finder = PalmFinder(*sys.argv[2:])
+mark()
+finder.find(cv2.imread(sys.argv[1]))
 mark()
 finder.find(sys.argv[1])
 mark()
