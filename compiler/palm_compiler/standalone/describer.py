@@ -43,14 +43,20 @@ class Describer:
         """What the hand's posture and the ROI's content say."""
         return self.palm_judge.judge(frame, fit, cut)
 
-    def result(self, frame: Frame, fit: Fit, cut: Cut, verdict: Verdict) -> Palm:
-        """The result for a hand: the verdict, this frame's framing, and the wanted ROI."""
+    def result(
+        self, frame: Frame, fit: Fit, cut: Cut, verdict: Verdict, outvoted: Tensor | None = None
+    ) -> Palm:
+        """The result for a hand: the verdict, this frame's framing, and the wanted ROI.
+
+        Where `outvoted`, a bool [1], the side is a palm's although the verdict saw a back.
+        """
         corners, roi = self._wanted(frame, fit, cut)
         seen = verdict.problems | self.palm_judge.framing(frame, fit, cut.corners, corners)
         ignore = np.array([problem in self.options.ignore for problem in PROBLEMS])
         problems = seen & ~ignore if ignore.any() else seen
         hint = advice(problems, found=True)
         right = fit.mirrored ^ flag(seen, Problem.BACK_OF_HAND) ^ frame.mirrored
+        right = right if outvoted is None else right ^ outvoted
         return Palm(
             found=constant([True]),
             usable=hint.equals(len(PROBLEMS)),

@@ -4,6 +4,7 @@ The coarse levels are one pyramid of the whole buffer. A finer level is read onl
 needed, so a large frame costs little more than a small one.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -25,11 +26,12 @@ class Frame:
     """The model's input. `size` is the buffer's width and height, as float32 [2, 1].
 
     With `whole` false no pyramid is made, and each step reads only its own part of the buffer. That
-    is quicker for following a hand, and slower for a search. An operator runs in the innermost
-    branch that holds all its uses, so give each branch a Frame of its own.
+    is quicker for following a hand, and slower for a search. It may be a bool [1], which decides as
+    the model runs. An operator runs in the innermost branch that holds all its uses, so give each
+    branch a Frame of its own.
     """
 
-    def __init__(self, buffer: Buffer, whole: bool = True) -> None:
+    def __init__(self, buffer: Buffer, whole: bool | Tensor = True) -> None:
         self.buffer, self.whole = buffer, whole
         self.size = buffer.size.float().reshape(2, 1)
         self.short_side = self.size.min(0, keep=False)
@@ -72,7 +74,7 @@ class Frame:
         It holds at least `points` [2, n] and `margin` pixels of that level around them, as far as
         the buffer goes. Without points it is the whole buffer.
         """
-        if not self.whole:
+        if self.whole is False:
             return self.crop(level, points, margin)
         base, flat, places, shifts = self._pyramid
         level = level.clip(high=base + (_PYRAMID_LEVELS - 1))
@@ -115,15 +117,24 @@ class Frame:
         """float32 [3, h * w]: the buffer squeezed to `size`, float32 [2, 1], as Y, Cr and Cb."""
         return self.buffer.colour(self._spread(constant(size, np.float32)))
 
-    def thumbnail(self, size: Any) -> Tensor:
-        """float32 [1, h * w]: the luma of `colour(size)`, and quicker."""
-        return self.buffer.luma(self._spread(constant(size, np.float32)))
+    def thumbnail(self, size: tuple[int, int]) -> Tensor:
+        """float32 [h * w]: the luma at evenly spread places, each the mean of 2x2 pixels."""
+
+        def pairs(side: Tensor, count: int, shape: tuple[int, ...]) -> Tensor:
+            """[2, count], in that shape: the pixels before and after each place."""
+            halves = np.tile(np.arange(1, 2 * count, 2), 2)
+            offsets = np.repeat([0, 2 * count], count) - halves
+            return (side * halves.reshape(shape) + offsets.reshape(shape)) / (2 * count)
+
+        width, height = self.buffer.size.split(1, 1)
+        x, y = pairs(width, size[0], (2, 1, -1)), pairs(height, size[1], (2, 1, -1, 1))
+        return self.buffer.mean_luma(x, y, size[0] * size[1])
 
     def warp(self, points: Tensor, step: Tensor) -> Tensor:
         """float32 [3, n]: Y, Cr and Cb at `points` [2, n], which lie `step` [1] pixels apart."""
         picture = self.grey(level_for(step), points, 1)
         luma = op.round(sample(picture.pixels, picture.place(points)))
-        return join([luma, self.buffer.colour(points)[1:]])
+        return join([luma, self.buffer.chroma(points)])
 
     def _spread(self, size: Tensor) -> Tensor:
         return (grid(size) + 0.5) * (self.size / size) - 0.5
@@ -134,7 +145,14 @@ class Frame:
         return level_for(self.short_side)
 
     @cached_property
-    def _pyramid(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _pyramid(self) -> Sequence[Tensor]:
+        """The built pyramid or, unless `whole`, one that starts beyond every level."""
+        if not isinstance(self.whole, Tensor):
+            return self._built_pyramid()
+        none = [len(_POWERS)], np.zeros(1, np.uint8), np.zeros((1, 4), int), np.zeros((2, 1))
+        return choose(self.whole, self._built_pyramid, lambda: none)
+
+    def _built_pyramid(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Its first level, its pictures end to end, their places, and [2, 16]: each level's shift.
 
         A place is a row of start, end, height and width. The pictures are not an ONNX sequence,

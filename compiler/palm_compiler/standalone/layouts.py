@@ -44,8 +44,11 @@ class Buffer(Protocol):
     def box(self, start: Tensor, end: Tensor, steps: Tensor | None) -> Tensor:
         """uint8 [rows, columns] or [rows, columns, bytes]: a copy. Each bound is int64 (x, y)."""
 
-    def luma(self, points: Tensor) -> Tensor:
-        """float32 [1, n]: the first row of `colour`, and quicker."""
+    def mean_luma(self, x: Tensor, y: Tensor, count: int) -> Tensor:
+        """float32 [count]: means of four pixels. int64 `x` and `y` broadcast to [2, 2, h, w]."""
+
+    def chroma(self, points: Tensor) -> Tensor:
+        """float32 [2, n]: the last rows of `colour`, and perhaps quicker."""
 
     def colour(self, points: Tensor) -> Tensor:
         """float32 [3, n]: whole Y, Cr and Cb at `points` [2, n]. Edges repeat."""
@@ -82,16 +85,22 @@ class _Packed:
     def box(self, start: Tensor, end: Tensor, steps: Tensor | None) -> Tensor:
         return op.slice(self._image, start, end, [1, 0], steps)
 
-    def luma(self, points: Tensor) -> Tensor:
-        values = self._bytes(points)
-        return values if self._depth == 1 else op.round(_LUMA[None, self._order] @ values)
+    def mean_luma(self, x: Tensor, y: Tensor, count: int) -> Tensor:
+        starts, weights = y * (self.size[0] * self._depth), np.ones(1)
+        if self._depth > 1:
+            x, weights = x * self._depth + np.arange(3).reshape(3, 1, 1, 1, 1), _LUMA[self._order]
+        return _means(self._image.reshape(-1), starts + x, weights, count)
+
+    def chroma(self, points: Tensor) -> Tensor:
+        return self.colour(points)[1:]
 
     def colour(self, points: Tensor) -> Tensor:
-        luma, neutral = self.luma(points), np.array([[0], [NEUTRAL], [NEUTRAL]], np.float32)
+        values, neutral = self._bytes(points), np.array([[0], [NEUTRAL], [NEUTRAL]], np.float32)
         if self._depth == 1:
-            return luma * [[1], [0], [0]] + neutral
+            return values * [[1], [0], [0]] + neutral
+        luma = op.round(_LUMA[None, self._order] @ values)
         matrix = np.hstack((_FROM_RGB[:, self._order], np.array(_FROM_LUMA)))
-        return op.round(op.gemm(matrix, join([self._bytes(points), luma]), neutral))
+        return op.round(op.gemm(matrix, join([values, luma]), neutral))
 
     def _bytes(self, points: Tensor) -> Tensor:
         flat, size, depth = self._image.reshape(-1), _column(self.size), self._depth
@@ -142,15 +151,25 @@ class _Planes:
         rows = op.pad(plane, pads).reshape(-1, stride)
         return op.slice(rows, start * [1, 0], end, [1, 0], steps)
 
-    def luma(self, points: Tensor) -> Tensor:
-        return rounded(interpolate(self.inputs["y"], points, _column(self.size), self._y_stride))
+    def mean_luma(self, x: Tensor, y: Tensor, count: int) -> Tensor:
+        return _means(self.inputs["y"], y * self._y_stride + x, np.ones(1), count)
 
-    def colour(self, points: Tensor) -> Tensor:
+    def chroma(self, points: Tensor) -> Tensor:
         half = _column((self.size + 1) / 2)
         places = (points + 0.5) * (half / _column(self.size)) - 0.5
         planes = [self.inputs[name] for name in "vu"]
         chroma = [interpolate(each, places, half, self._uv_stride, self._step) for each in planes]
-        return join([self.luma(points), rounded(join(chroma))])
+        return rounded(join(chroma))
+
+    def colour(self, points: Tensor) -> Tensor:
+        luma = interpolate(self.inputs["y"], points, _column(self.size), self._y_stride)
+        return join([rounded(luma), self.chroma(points)])
+
+
+def _means(flat: Tensor, indices: Tensor, weights: np.ndarray, count: int) -> Tensor:
+    """float32 [count]: the weighted bytes at `indices`, [len(weights), 4, count] if reshaped."""
+    values = op.gather_elements(flat, indices.reshape(-1)).float()
+    return np.repeat(weights / 4, 4) @ values.reshape(4 * len(weights), count)
 
 
 def _checked(values: Tensor, known: Tensor, rules: Mapping[str, Sequence[np.ndarray]]) -> Tensor:

@@ -13,9 +13,9 @@ from palm_compiler.standalone.engine import Engine
 from palm_compiler.standalone.frame import Frame
 from palm_compiler.standalone.plan import Plan, plan
 from palm_compiler.standalone.points import lengths, looks_mirrored, other_hand, sign_of
-from palm_compiler.standalone.screen import Screen, Start
-from palm_compiler.standalone.search import NEVER, hits
-from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op, repeat
+from palm_compiler.standalone.search import NEVER
+from palm_compiler.standalone.starts import Starts, propose
+from palm_compiler.standalone.tensors import Tensor, choose, constant, growing, join, op, repeat
 from palm_runtime.locate.locator import LocatorSpec
 
 
@@ -48,13 +48,14 @@ class Fit:
 
 
 class Locator:
-    """Each call of `find`, `search` or `refine` adds the cascade's operators to the model."""
+    """Each call of `find` or `refine` adds the cascade's operators to the model."""
 
     def __init__(self, spec: LocatorSpec, engine: Engine, min_hand: float | None = None) -> None:
         self.spec, self.engine, self.min_hand = spec, engine, min_hand
         self.cascade = Cascade(spec.cascade)
         self._points = len(spec.cascade.points)
         self._features = spec.cascade.fit_length
+        self._plans: dict[Frame, Plan] = {}
 
     def unpack(self, packed: Tensor) -> Fit:
         return Fit(packed, self._points, self._features)
@@ -70,49 +71,45 @@ class Locator:
 
     def find(self, frame: Frame) -> Fit:
         """The largest verified hand, or a fit that is not `accepted`."""
-        if self.spec.search is None:
-            return self.search(frame, constant([0]), self.no_fit())
-        planned = self.plan(frame)
 
         def search_pass(index: Tensor, packed: Tensor) -> list[Tensor]:
             before = self.unpack(packed)
-            best = self.search(frame, index, before, planned)
+            best = self._best(frame, self.starts(frame, index), before, index > 0)
             # A doubtful fit may have come from a start that was too large: try smaller ones once.
-            retried = before.accepted & ~planned.search_pass(index).close_up
+            retried = before.accepted
+            if self.spec.search:
+                retried = retried & ~self.plan(frame).search_pass(index).close_up
             return [~(retried | self.is_sure(best)), best.packed]
 
-        return self.unpack(*repeat(planned.passes, [self.no_fit().packed], search_pass))
+        return self.unpack(*repeat(self.passes(frame), [self.no_fit().packed], search_pass))
 
     def plan(self, frame: Frame) -> Plan:
-        """The search passes of a model that has a search."""
+        """The search passes of a model that has a search. They are worked out once for a frame."""
         assert self.spec.search
-        return plan(self.spec.search, frame, self.min_hand)
+        if frame not in self._plans:
+            self._plans[frame] = plan(self.spec.search, frame, self.min_hand)
+        return self._plans[frame]
 
-    def search(self, frame: Frame, index: Tensor, best: Fit, planned: Plan | None = None) -> Fit:
-        """The better of `best` and the hands of one search pass; `index` is int64 [1]."""
-        spec, mean = self.spec.search, self.cascade.mean
-        if spec is None:
+    def passes(self, frame: Frame) -> Tensor:
+        """int64 [1]: how many search passes this frame has."""
+        return self.plan(frame).passes if self.spec.search else constant([1])
+
+    def starts(self, frame: Frame, index: Tensor) -> Starts:
+        """The starts of one search pass, best first; `index` is int64 [1]."""
+        if self.spec.search is None:
             sign = constant([1.0])
             pose = Pose.of(*picture_pose(frame), sign)
-            return self._better(self._tried(frame, Start(pose, sign, pose.to_picture(mean))), best)
-        search_pass = (planned or self.plan(frame)).search_pass(index)
-        found, threshold = hits(search_pass, frame, self.engine), search_pass.threshold
-        screen = Screen(search_pass, found, self.engine, mean)
+            return Starts.one(pose, sign, pose.to_picture(self.cascade.mean))
+        return propose(self.plan(frame).search_pass(index), frame, self.engine, self.cascade.mean)
 
-        def try_start(_: Tensor, margins: Tensor, wanted: Tensor, packed: Tensor) -> list[Tensor]:
-            chosen = op.arg_max(margins)
-            start, margins = screen.take(margins, chosen)
-            fit = self._tried(frame, start, wanted.take(chosen), index > 0)
-            best = self._better(fit, self.unpack(packed))
-            # Once a hand is sure, only a start that may lie on a larger one is worth a fit.
-            larger = lengths(found.axes) > best.length * spec.rival_length
-            elsewhere = lengths(found.origins - best.middle) > best.length * spec.same_hand
-            wanted = (margins > threshold) & (~self.is_sure(best) | (larger & elsewhere))
-            return [wanted.any(), margins, wanted, best.packed]
+    def needs_retry(self, fit: Fit) -> Tensor:
+        """bool [1]: whether a start's first fit is fitted again, from the mean shape."""
+        assert self.spec.judge
+        return (fit.margin > self.spec.judge.hopeless) & (fit.margin <= self.spec.judge.sure)
 
-        wanted = screen.margins > threshold
-        state = [screen.margins, wanted, best.packed]
-        return self.unpack(repeat(spec.candidates, state, try_start, wanted.any())[2])
+    def needs_other_hand(self, frame: Frame, fit: Fit) -> Tensor:
+        """bool [1]: whether a fit is also fitted as the other hand."""
+        return fit.accepted & self._is_close_up(frame, fit.length)
 
     def refine(self, frame: Frame, shape: Tensor, sign: Tensor, gated: Tensor | None = None) -> Fit:
         """Run the stages from `shape`, then the verifier.
@@ -152,41 +149,55 @@ class Locator:
         longer = op.max([one.length, other.length])
         return lengths(one.middle - other.middle) < longer * self.spec.search.same_hand
 
-    def _tried(self, frame: Frame, start: Start, wanted: Any = (True,), gated: Any = None) -> Fit:
-        """The fit from a start, if it is `wanted`. A doubtful one is fitted again.
+    def _best(self, frame: Frame, starts: Starts, best: Fit, gated: Tensor) -> Fit:
+        """The better of `best` and the fits from `starts`. `gated` is as in `refine`."""
+        search = self.spec.search
 
-        An accepted close-up is then `swapped`: fitted once more, as the other hand.
+        def fit_first(_: Tensor, table: Tensor, packed: Tensor) -> list[Any]:
+            starts = Starts(table)
+            best = self._better(self._tried(frame, starts, gated), self.unpack(packed))
+            if search is None:
+                return [[False], table, best.packed]
+            # Once a hand is sure, only a start that may lie on a larger one is worth a fit.
+            larger = starts.lengths > best.length * search.rival_length
+            elsewhere = lengths(starts.origins - best.middle) > best.length * search.same_hand
+            rest = starts.after_first(~self.is_sure(best) | (larger & elsewhere))
+            return [rest.count > 0, rest.table, best.packed]
+
+        state = [growing(starts.table, 2), best.packed]
+        return self.unpack(repeat(starts.count, state, fit_first, starts.count > 0)[1])
+
+    def _tried(self, frame: Frame, starts: Starts, gated: Tensor) -> Fit:
+        """The fit from the first start. It takes up to three runs of the cascade.
+
+        The first run is from the start. If that `needs_retry`, the next is from the mean shape. If
+        the fit then `needs_other_hand`, a last run is `swapped`, and the better of the two stays.
         """
         judge = self.spec.judge
+        if judge is None:
+            return self.refine(frame, starts.first_shape, starts.first_sign)
 
-        def attempt(
-            index: Tensor, shape: Tensor, sign: Tensor, before: Tensor, swapped: Tensor
-        ) -> list[Any]:
-            fit = self.refine(frame, shape, sign, None if gated is None else gated & (index < 1))
-            if judge is None:
-                return [[False], shape, sign, fit.packed, swapped]
-            doubtful = (fit.margin > judge.hopeless) & (fit.margin <= judge.sure)
-            doubtful = doubtful & (index < 1)
-            swap = constant([False])
+        def run(index: Tensor, shape: Tensor, sign: Tensor, last: Tensor, swapped: Tensor) -> list:
+            is_first = index < 1
+            fit = self.refine(frame, shape, sign, gated & is_first)
+            retry, swap, kept = is_first & self.needs_retry(fit), constant([False]), fit.packed
             if judge.close_up_from:
-                swap = fit.accepted & ~doubtful & self._is_close_up(frame, fit.length)
+                swap = self.needs_other_hand(frame, fit) & ~(retry | swapped)
+                (kept,) = choose(
+                    swapped,
+                    lambda: [self._either_hand(self.unpack(last), fit, judge.mirror_doubt).packed],
+                    lambda: [fit.packed],
+                )
+            again = retry | swap
+            start = choose(
+                again,
+                lambda: self.start_from(op.where(swap, other_hand(fit.shape), fit.shape)),
+                lambda: [shape, sign],
+            )
+            return [again, *start, kept, swap]
 
-            def again() -> list[Any]:
-                valleys = op.where(swap, other_hand(fit.shape), fit.shape)
-                return [constant([True]), *self.start_from(valleys), fit.packed, swap]
-
-            def first() -> list[Any]:
-                done = [constant([False]), shape, sign, fit.packed, swap]
-                return choose(doubtful | swap, again, lambda: done)
-
-            def last() -> list[Any]:
-                chosen = self._either_hand(self.unpack(before), fit, judge.mirror_doubt)
-                return [constant([False]), shape, sign, chosen.packed, swap]
-
-            return choose(swapped, last, first) if judge.close_up_from else first()
-
-        state = [start.shape, start.sign, self.no_fit().packed, constant([False])]
-        return self.unpack(repeat(3, state, attempt, wanted)[2])
+        state = [starts.first_shape, starts.first_sign, self.no_fit().packed, [False]]
+        return self.unpack(repeat(3, state, run)[2])
 
     def _is_close_up(self, frame: Frame, length: Tensor) -> Tensor:
         """bool [1]: `JudgeSpec.is_close_up`, for a model that has `close_up_from`."""

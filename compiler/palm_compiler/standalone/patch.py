@@ -40,5 +40,5 @@ def sample_patch(frame: Frame, corners: Tensor, mirrored: Tensor) -> PalmPatch:
     grey = op.round(
         sample(picture.pixels, places(axes * picture.zoom, picture.place(origin), CELL))
     )
-    chroma = frame.buffer.colour(places(axes, origin, 1))[1:]
+    chroma = frame.buffer.chroma(places(axes, origin, 1))
     return PalmPatch(grey.reshape(ROWS * CELL, COLUMNS * CELL), chroma, step * ROI_CELLS)

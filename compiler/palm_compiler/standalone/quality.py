@@ -108,7 +108,7 @@ class PalmJudge:
 
 def empty_problems(frame: Frame, spec: QualitySpec) -> Tensor:
     """The flags of a frame with no hand: too dark or bright if nine tenths of it are."""
-    levels, tenth = frame.thumbnail(np.reshape(THUMBNAIL, (2, 1))), np.prod(THUMBNAIL) // 10
-    dark = (levels >= spec.min_brightness).float().sum(1, keep=False) < tenth
-    bright = ~dark & ((levels <= spec.max_brightness).float().sum(1, keep=False) <= tenth)
+    levels, tenth = op.round(frame.thumbnail(THUMBNAIL)), np.prod(THUMBNAIL) // 10
+    dark = (levels >= spec.min_brightness).float().sum() < tenth
+    bright = ~dark & ((levels <= spec.max_brightness).float().sum() <= tenth)
     return flags({Problem.NO_HAND: [True], Problem.TOO_DARK: dark, Problem.TOO_BRIGHT: bright})

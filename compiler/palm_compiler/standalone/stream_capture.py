@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from palm_compiler.standalone.layouts import Buffer, argument
 from palm_compiler.standalone.points import lengths
-from palm_compiler.standalone.result import PROBLEMS, flag
+from palm_compiler.standalone.result import PROBLEMS, Palm, flag
 from palm_compiler.standalone.stream_signature import likeness
 from palm_compiler.standalone.stream_state import Layout, Record
-from palm_compiler.standalone.stream_tracker import Step, Tracker
+from palm_compiler.standalone.stream_tracker import Step, Tracker, Update
 from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op
 from palm_runtime.result import Problem
 from palm_runtime.stream import capture as runtime
@@ -61,46 +60,66 @@ class Capture:
 
     def update(self, buffer: Buffer) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """The model's further inputs, and all its outputs, by name."""
-        packed, size = argument(np.float32, self._layout.length), self._size
+        packed = argument(np.float32, self._layout.length)
         state = self._layout.unpack(packed)
-        step = self._tracker.step(buffer, state.tracker, state.wants_verdict > 0)
+        update = Update(self._tracker, buffer, state.tracker, state.wants_verdict > 0)
+        names: list[str] = []
 
-        def waiting() -> list[Any]:
-            after = state.but(tracker=step.state, last_id=0)
-            return [
-                after,
-                _index(CaptureState.WAITING),
-                [0.0],
-                np.zeros(1, np.int32),
-                step.palm.hint,
-            ]
+        def named(outputs: dict[str, Tensor]) -> list[Tensor]:
+            names[:] = outputs
+            return list(outputs.values())
 
-        after, index, progress, hand_id, hint = choose(
-            step.palm.found, lambda: self._count(state, step), waiting
+        # Each branch makes the outputs itself, so that an idle frame's are plain constants.
+        values = choose(
+            update.found,
+            lambda: named(self._with_hand(state, update.with_hand())),
+            lambda: named(self._without_hand(state, *update.without_hand())),
         )
+        return {"state": packed}, dict(zip(names, values, strict=True))
+
+    def _with_hand(self, state: Record, step: Step) -> dict[str, Tensor]:
+        after, index, progress, hand_id, hint = self._count(state, step)
 
         def captured() -> list[Tensor]:
             kept = self._layout.unpack(after)
             return [kept.counts[-_HELD.length :], kept.roi.to(np.uint8)]
 
-        nothing = np.zeros(_HELD.length, np.float32)
-        nothing[-3] = -1
-        held, roi = choose(
-            progress >= 1, captured, lambda: [nothing, op.expand(np.uint8(0), [size * size])]
-        )
-        palm = _HELD.unpack(held)
-        outputs = step.palm._replace(hint=hint).outputs(size, self._tracker.describer.mask)
-        return {"state": packed}, outputs | {
+        held = choose(progress >= 1, captured, self._nothing_held)
+        return self._outputs(step.palm._replace(hint=hint), after, index, progress, hand_id, *held)
+
+    def _without_hand(self, state: Record, palm: Palm, tracker: Tensor) -> dict[str, Tensor]:
+        after, index = state.but(tracker=tracker, last_id=0), constant(_index(CaptureState.WAITING))
+        progress, hand_id = constant([0.0]), constant([0], np.int32)
+        return self._outputs(palm, after, index, progress, hand_id, *self._nothing_held())
+
+    def _nothing_held(self) -> list[Tensor]:
+        points = np.zeros((4, 2))
+        held = _HELD.pack(valleys=points, roi_corners=points, side=-1, score=0, quality=0)
+        return [held, op.expand(np.uint8(0), [self._size**2])]
+
+    def _outputs(
+        self,
+        palm: Palm,
+        after: Tensor,
+        index: Tensor,
+        progress: Tensor,
+        hand_id: Tensor,
+        held: Tensor,
+        roi: Tensor,
+    ) -> dict[str, Tensor]:
+        """All the model's. `held` and `roi` are the captured palm's, both flat."""
+        size, captured = self._size, _HELD.unpack(held)
+        return palm.outputs(size, self._tracker.describer.mask) | {
             "next_state": after.reshape(self._layout.length),
             "capture_state": index.reshape(),
             "progress": progress.reshape(),
             "hand_id": hand_id.reshape(),
             "captured_roi": roi.reshape(size, size),
-            "captured_valleys": palm.valleys,
-            "captured_roi_corners": palm.roi_corners,
-            "captured_side": palm.side.to(np.int32).reshape(),
-            "captured_score": palm.score.reshape(),
-            "captured_quality": palm.quality.reshape(),
+            "captured_valleys": captured.valleys,
+            "captured_roi_corners": captured.roi_corners,
+            "captured_side": captured.side.to(np.int32).reshape(),
+            "captured_score": captured.score.reshape(),
+            "captured_quality": captured.quality.reshape(),
         }
 
     def _count(self, state: Record, step: Step) -> list[Tensor]:

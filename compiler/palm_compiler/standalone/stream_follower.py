@@ -26,32 +26,32 @@ class Moved(Fit):
 
 
 def follow(
-    locator: Locator, frame: Frame, start: Fit, appearance: Tensor, spec: StreamSpec
-) -> tuple[Tensor, Tensor]:
-    """The shape near `start` that has this appearance, [1, d], and whether there is one."""
+    locator: Locator,
+    frame: Frame,
+    start: Fit,
+    appearance: Tensor,
+    spec: StreamSpec,
+    moving: Tensor,
+    looking: Tensor,
+) -> list[Tensor]:
+    """The shape near `start` with this `appearance` [1, d]; whether there is one; what was seen.
+
+    That is if `moving`, a bool [1]. If `looking` instead, only the last counts: it is the
+    appearance at `start`. With neither, nothing is done and no shape is found.
+    """
     cascade, wanted = locator.cascade, op.lp_normalization(appearance).reshape(-1, 1)
     whole = as_a_whole(runtime.Cascade(cascade.spec))
 
-    def step(_: Tensor, shape: Tensor, __: Tensor) -> list[Tensor]:
+    def step(_: Tensor, shape: Tensor, *__: Tensor) -> list[Any]:
         seen = cascade.descriptors(frame, shape, start.sign, -1)
+        if locator.spec.judge is None:  # such a model has no `follow`
+            return [[False], shape, [False], seen]
         arrived = (op.lp_normalization(seen) @ wanted).reshape(1) > spec.follow_likeness
         update = locator.engine.run("follow", seen - appearance) @ whole
-        return [~arrived, cascade.pose(frame, shape, start.sign).moved(shape, update), arrived]
+        moved = cascade.pose(frame, shape, start.sign).moved(shape, update)
+        return [moving & ~arrived, moved, arrived, seen]
 
-    shape, arrived = repeat(spec.follow_steps, [start.shape, [False]], step)
-    return shape, arrived
-
-
-def refit(locator: Locator, frame: Frame, start: Fit, spec: StreamSpec) -> Tensor:
-    """The packed fit of the stages from `start`, or again from the mean shape if that fails."""
-
-    def attempt(_: Tensor, shape: Tensor, sign: Tensor, __: Tensor) -> list[Tensor]:
-        fit = locator.refine(frame, shape, sign)
-        return [~fit.accepted, *locator.start_from(fit.shape), fit.packed]
-
-    mean = locator.cascade.pose(frame, start.shape, start.sign).to_picture(locator.cascade.mean)
-    shape = mean + (start.shape - mean) * spec.shape_memory
-    return repeat(2, [shape, start.sign, locator.no_fit().packed], attempt)[2]
+    return repeat(spec.follow_steps, [start.shape, [False], appearance], step, moving | looking)
 
 
 def in_place(last: Fit, fit: Fit, spec: StreamSpec) -> Tensor:

@@ -28,9 +28,9 @@ def tolerance(summary: Tensor, spec: StreamSpec) -> Tensor:
     return op.gemm(summary.reshape(1, -1), weights, floor).reshape(-1)
 
 
-def matches(roi: Tensor, summary: Tensor, tolerance: Tensor) -> Tensor:
-    """bool [1]: whether an ROI still looks like the one of that summary."""
-    return (abs(summarise(roi) - summary) - tolerance).max(0) <= 0
+def matches(summary: Tensor, before: Tensor, tolerance: Tensor) -> Tensor:
+    """bool [1]: whether the ROI of `summary` still looks like the one `before`."""
+    return (abs(summary - before) - tolerance).max(0) <= 0
 
 
 def traits_length(appearance_length: int) -> int:

@@ -30,16 +30,16 @@ class Record:
     """Its attributes are the fields of `packed`, as float32 of the layout's shapes."""
 
     def __init__(self, layout: Layout, packed: Tensor) -> None:
-        self.packed, self._layout = packed, layout
+        self.packed, self.layout = packed, layout
         self._fields = dict(zip(layout.shapes, packed.split(*layout.lengths), strict=True))
 
     def __getattr__(self, name: str) -> Tensor:
-        shape, field = self._layout.shapes[name], self._fields[name]
+        shape, field = self.layout.shapes[name], self._fields[name]
         return field if isinstance(shape, int) else field.reshape(*shape)
 
     def but(self, **changes: Any) -> Tensor:
         """The packed record with those fields replaced."""
-        return self._layout.pack(**self._fields | changes)
+        return self.layout.pack(**self._fields | changes)
 
 
 def _flat(value: Any, shape: Shape) -> Tensor:

@@ -238,7 +238,8 @@ def repeat(
 ) -> list[Tensor]:
     """The state after at most `most` steps, or after none unless `start`, a bool [1], is true.
 
-    `step(index, *state)` returns whether to go on, as bool [1], and then the next state.
+    `step(index, *state)` returns whether to go on, as bool [1], and then the next state. Work
+    that is the same in every step is done once, before the loop, unless `start` is a tensor.
     """
 
     def body(index: spox.Var, _: spox.Var, *carried: spox.Var) -> list[spox.Var]:

@@ -12,7 +12,9 @@ from itertools import count
 import numpy as np
 import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
+from palm_compiler.standalone.constants import localise
 from palm_compiler.standalone.tensors import WRITTEN_OPSET
 from palm_compiler.standalone.unread import split_in_runs
 
@@ -24,9 +26,12 @@ _SMALL_TABLE = 64  # numbers
 
 @dataclass
 class _Scope:
-    """A graph or body that is being rewritten: its nodes, and their outputs by what they do."""
+    """A graph or body that is being rewritten: its nodes, and their outputs by what they do.
 
-    is_loop: bool = False
+    `always_loops` marks the body of a loop that no condition can keep from starting.
+    """
+
+    always_loops: bool = False
     nodes: list[NodeProto] = field(default_factory=list)
     known: dict[bytes, list[str]] = field(default_factory=dict)
 
@@ -35,8 +40,8 @@ def tidy(model: ModelProto) -> ModelProto:
     """An equivalent model with the same inputs and outputs."""
     rewriter, top = _Rewriter(), _Scope()
     graph = rewriter.rewrite(model.graph, [top])
-    used = set(_reads(graph))
-    graph.initializer.extend(value for value in rewriter.tables.values() if value.name in used)
+    graph.initializer.extend(rewriter.tables.values())
+    localise(graph, rewriter.constants())
     return helper.make_model(
         graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)]
     )
@@ -45,9 +50,14 @@ def tidy(model: ModelProto) -> ModelProto:
 class _Rewriter:
     def __init__(self) -> None:
         self.tables: dict[bytes, TensorProto] = {}
+        self._values: dict[str, np.ndarray] = {}  # of the tables, by name
         self._names: dict[str, str] = {"": ""}  # old to new
         self._depths: dict[str, int] = {"": -1}  # of each new name's scope; -1 for a constant
         self._fresh = (np.base_repr(number, 36) for number in count())
+
+    def constants(self) -> set[str]:
+        """The new names of the tables, and of all that is computed from them alone."""
+        return {name for name, depth in self._depths.items() if depth < 0}
 
     def rewrite(self, graph: GraphProto, scopes: list[_Scope]) -> GraphProto:
         """`graph`, whose scope is the last of `scopes`. Some nodes may go to the others."""
@@ -122,22 +132,41 @@ class _Rewriter:
             node.input.pop()
         for attribute in _stated(old):
             if attribute.HasField("g"):
-                body = self.rewrite(attribute.g, [*scopes, _Scope(old.op_type == "Loop")])
+                always_loops = old.op_type == "Loop" and self._depths[node.input[1]] < 0
+                body = self.rewrite(attribute.g, [*scopes, _Scope(always_loops)])
                 attribute = helper.make_attribute(attribute.name, body)
             node.attribute.append(attribute)
         if ERROR_PREFIX in old.name:
             node.name = old.name[old.name.index(ERROR_PREFIX) :]
         # MaxPool is slow if asked where each maximum was, and spox always asks.
         wanted = old.output[:1] if old.op_type == "MaxPool" else old.output
-        self._names.update(zip(wanted, self._place(node, len(wanted), scopes), strict=True))
+        names = self._folded(node, len(wanted), scopes[0]) or self._place(node, len(wanted), scopes)
+        self._names.update(zip(wanted, names, strict=True))
+
+    def _folded(self, node: NodeProto, outputs: int, top: _Scope) -> list[str]:
+        """The names of a node's outputs as tables, if it reads only tables and they are small."""
+        tables = {name: self._values.get(name) for name in _captured(node) if name}
+        if any(values is None for values in tables.values()):
+            return []
+        alone = helper.make_node(node.op_type, node.input, [f"_{at}" for at in range(outputs)])
+        alone.attribute.extend(node.attribute)
+        results = ReferenceEvaluator(alone, opsets={"": OPSET}).run(None, tables)
+        if any(np.size(result) > _SMALL_TABLE for result in results):
+            return []
+        return [self._constant(np.asarray(result), top) for result in results]
 
     def _home(self, node: NodeProto, scopes: list[_Scope]) -> int:
-        """The scope for a node: outside every loop on whose rounds it does not depend."""
+        """The scope for a node: outside the loops on whose rounds it does not depend.
+
+        It leaves no branch, and no loop with a condition to start, since those may not run at all.
+        """
         needed = max(self._depths[self._names[name]] for name in _captured(node))
         if needed < 0:
             return 0
-        loops = (depth for depth in range(needed + 1, len(scopes)) if scopes[depth].is_loop)
-        return next(loops, len(scopes)) - 1
+        depth = len(scopes) - 1
+        while depth > needed and scopes[depth].always_loops:
+            depth -= 1
+        return depth
 
     def _place(self, node: NodeProto, outputs: int, scopes: list[_Scope]) -> list[str]:
         key = node.SerializeToString()
@@ -165,7 +194,7 @@ class _Rewriter:
         key = table.SerializeToString()
         if key not in self.tables:
             table.name = next(self._fresh)
-            self.tables[key], self._depths[table.name] = table, -1
+            self.tables[key], self._values[table.name], self._depths[table.name] = table, values, -1
         return self.tables[key].name
 
 

@@ -178,12 +178,11 @@ def test_the_file_is_standard_small_and_holds_each_weight_once():
     assert [(each.domain, each.version) for each in model.opset_import] == [("", 13)]
     assert not any(node.domain for node in nodes_of(model.graph))
     assert len(data) < 1_000_000
-    assert (
-        max(Counter(t.raw_data for t in model.graph.initializer if len(t.raw_data) > 999).values())
-        == 1
-    )
+    bodies = [each.g for node in nodes_of(model.graph) for each in node.attribute]
+    tables = [table for graph in (model.graph, *bodies) for table in graph.initializer]
+    assert max(Counter(t.raw_data for t in tables if len(t.raw_data) > 999).values()) == 1
     # onnxruntime's builds for the web leave out the kernels for other types.
-    types = {tensor.data_type for tensor in model.graph.initializer}
+    types = {table.data_type for table in tables}
     types |= {n.attribute[0].i for n in nodes_of(model.graph) if n.op_type == "Cast"}
     allowed = {"BOOL", "INT8", "UINT8", "INT32", "INT64", "FLOAT", "FLOAT16"}
     assert set(map(onnx.TensorProto.DataType.Name, types)) <= allowed
