@@ -14,6 +14,7 @@ from palm_compiler.graphs.building import (
 )
 from palm_compiler.graphs.rbf import Expansion, kernels, standardised, svm_margin
 from palm_compiler.model.fitted import (
+    BlockTemplates,
     Checkpoint,
     Fitted,
     KernelMachine,
@@ -47,9 +48,14 @@ def _fragment(model: Fitted) -> Fragment:
         case Regressor():
             return affine(INPUT, model.weights, model.bias, OUTPUT)
         case Templates():
-            layout = {"kernel_shape": model.weights.shape[2:], "strides": (1, COLUMN_STEP)}
-            conv = node("Conv", [INPUT, "weights", "bias"], OUTPUT, **layout)
-            return Fragment([conv], {"weights": model.weights, "bias": model.bias})
+            return _convolution(INPUT, model.weights, model.bias, OUTPUT, (1, COLUMN_STEP))
+        case BlockTemplates():
+            return (
+                _convolution(INPUT, model.coder, model.offsets, "blocks", (COLUMN_STEP,) * 2)
+                + Fragment([node("Relu", ["blocks"], "codes")], {})
+                + _convolution("codes", model.filters, np.zeros(len(model.filters)), "few")
+                + _convolution("few", model.mix[..., None, None], model.bias, OUTPUT)
+            )
         case KernelMachine():
             kernel, names = kernels("z", [model.centres], gamma=1)
             return (
@@ -70,6 +76,16 @@ def _fragment(model: Fitted) -> Fragment:
             return scaler + svm_margin("standard", svm, OUTPUT)
         case LinearSvm() | RbfSvm():
             return _skl2onnx_margin(model.graph, OUTPUT)
+
+
+def _convolution(
+    source: str, filters: np.ndarray, bias: np.ndarray, output: str, steps: tuple[int, int] = (1, 1)
+) -> Fragment:
+    """`filters` [t, c, k, k] and their `bias` [t], slid over `source` [1, c, h, w]."""
+    prefix = "" if output == OUTPUT else f"{output}_"
+    weights = {f"{prefix}weights": filters, f"{prefix}bias": bias}
+    conv = node("Conv", [source, *weights], output, kernel_shape=filters.shape[2:], strides=steps)
+    return Fragment([conv], weights)
 
 
 def _side_by_side(sources: list[str], output: str) -> Fragment:

@@ -43,6 +43,22 @@ class Templates:
 
 
 @dataclass(frozen=True)
+class BlockTemplates:
+    """Templates slid over the blocks of 2x2 cells in a channel map [1, c, h, w], unpadded.
+
+    A block's b codes are its products with `coder` [b, c, 2, 2], plus `offsets` [b], cut off at
+    zero. The `filters` [r, b, k, k] read k x k blocks, and each of the t templates is a row of
+    `mix` [t, r] times those, plus its `bias` [t].
+    """
+
+    coder: np.ndarray
+    offsets: np.ndarray
+    filters: np.ndarray
+    mix: np.ndarray
+    bias: np.ndarray
+
+
+@dataclass(frozen=True)
 class LinearSvm:
     """Margins [n, 1] = features [n, d] @ weights [d] + bias. `graph` is skl2onnx's raw export."""
 
@@ -84,7 +100,8 @@ class SvmAndRegressor:
 
 
 Stage = Regressor | KernelMachine
-Fitted = Regressor | KernelMachine | Templates | LinearSvm | RbfSvm | SvmAndRegressor
+AnyTemplates = Templates | BlockTemplates
+Fitted = Stage | AnyTemplates | LinearSvm | RbfSvm | SvmAndRegressor
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 
 from palm_compiler.model.fitted import (
+    BlockTemplates,
     Fitted,
     KernelMachine,
     LinearSvm,
@@ -46,10 +47,10 @@ def evaluate(model: Fitted, features: np.ndarray) -> np.ndarray:
             margins = features @ model.svm_weights + model.svm_bias
             return np.column_stack((margins, features @ model.weights + model.bias))
         case Templates():
-            windows = sliding_window_view(features[0], model.weights.shape[2:], axis=(1, 2))
-            windows = windows[:, :, ::COLUMN_STEP]
-            scores = np.tensordot(model.weights, windows, axes=([1, 2, 3], [0, 3, 4]))
-            return (scores + model.bias[:, None, None])[None]
+            return _slid(features, model.weights, model.bias, (1, COLUMN_STEP))
+        case BlockTemplates():
+            codes = _slid(features, model.coder, model.offsets, (COLUMN_STEP, COLUMN_STEP))
+            return _slid(codes.clip(0), np.tensordot(model.mix, model.filters, 1), model.bias)
         case RbfSvm():
             standard = (features - model.mean) / model.scale
             margins = np.empty((len(features), 1))
@@ -57,6 +58,15 @@ def evaluate(model: Fitted, features: np.ndarray) -> np.ndarray:
                 kernel = rbf_kernel(standard[rows], model.support_vectors, model.gamma)
                 margins[rows, 0] = kernel @ model.coefficients + model.bias
             return margins
+
+
+def _slid(
+    cells: np.ndarray, filters: np.ndarray, bias: np.ndarray, steps: tuple[int, int] = (1, 1)
+) -> np.ndarray:
+    """`filters` [t, c, k, k] at every `steps` rows and columns of `cells` [1, c, h, w]."""
+    windows = sliding_window_view(cells[0], filters.shape[2:], axis=(1, 2))
+    windows = windows[:, :: steps[0], :: steps[1]]
+    return (np.tensordot(filters, windows, axes=([1, 2, 3], [0, 3, 4])) + bias[:, None, None])[None]
 
 
 def rbf_kernel(points: np.ndarray, centres: np.ndarray, gamma: float) -> np.ndarray:

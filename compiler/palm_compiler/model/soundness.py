@@ -3,6 +3,7 @@
 import numpy as np
 
 from palm_compiler.model.fitted import (
+    BlockTemplates,
     Fitted,
     KernelMachine,
     LinearSvm,
@@ -50,6 +51,11 @@ def _shapes(model: Fitted, inputs: int, outputs: int, window: int) -> dict[str, 
             return {"weights": (inputs, outputs), "bias": (outputs,)}
         case Templates():
             return {"weights": (outputs, inputs, window, window), "bias": (outputs,)}
+        case BlockTemplates():
+            codes, rank = model.offsets.size, model.mix.size // max(outputs, 1)
+            coder = {"coder": (codes, inputs, 2, 2), "offsets": (codes,)}
+            filters = {"filters": (rank, codes, window // 2, window // 2)}
+            return coder | filters | {"mix": (outputs, rank), "bias": (outputs,)}
         case LinearSvm():
             return {"weights": (inputs,), "bias": ()}
         case SvmAndRegressor():

@@ -15,9 +15,10 @@ import numpy as np
 
 from palm_compiler.model.fitted import KernelMachine
 from palm_compiler.progress import batches, progress
+from palm_compiler.solvers.adam import Adam
 from palm_runtime.schema import Range
 
-_BATCH, _FEWEST_STEPS, _WARM_UP = 256, 400, 50
+_BATCH, _FEWEST_STEPS = 256, 400
 _RATE, _ADAPTING = 0.005, 0.3  # the learning rate, and the share of it that is used with a prior
 _PENALTY = 1e-5  # on the centres' coefficients
 # Added to each direction's variance before whitening, so that weak directions are not amplified.
@@ -79,23 +80,16 @@ def fit_kernel(
         parameters, rate = _first_guess(points, targets, len(loss.units), recipe, rng), _RATE
     anchor = parameters[0] * bool(prior)
     rates = rate / np.sqrt(space.variance), rate, 2 * rate, 2 * rate
-    moments = [np.zeros((2, *each.shape), np.float32) for each in parameters]
     # Drawing noise for each batch would take longer than the step.
     noise = rng.standard_normal((9 * _BATCH, len(space.gains)), np.float32) * space.gains
     noise *= recipe.noise
     steps = max(recipe.epochs * len(points) // _BATCH, _FEWEST_STEPS)
     order = np.resize(rng.permutation(len(points)), (steps, _BATCH))
-    for step, rows in enumerate(progress(order, "kernel machine"), 1):
+    adam = Adam(parameters, rates, steps)
+    for rows in progress(order, "kernel machine"):
         batch = points[rows]
         batch += noise[rng.integers(8 * _BATCH) :][:_BATCH]
-        pace = min(step / _WARM_UP, 1) * (1 - step / steps) * np.sqrt(1 - 0.99**step)
-        slopes = gradients(parameters, batch, rows, loss)
-        for each, slope, (mean, square), own in zip(
-            parameters, slopes, moments, rates, strict=True
-        ):
-            mean += 0.1 * (slope - mean)  # Adam
-            square += 0.01 * (slope * slope - square)
-            each -= np.float32(pace * own) * mean / (np.sqrt(square) + 1e-9)
+        pace = adam.step(gradients(parameters, batch, rows, loss))
         parameters[0] -= np.float32(pace * recipe.decay) * (parameters[0] - anchor)
     return space.machine(parameters, loss.units)
 

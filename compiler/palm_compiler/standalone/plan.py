@@ -80,7 +80,7 @@ def plan(spec: SearchSpec, frame: Frame, min_hand: float | None) -> Plan:
     kept = length >= (short_side * short_share).clip(floor) if min_hand else length >= floor
     kept = kept & (length < short_side * longest)
 
-    steps = np.array([[COLUMN_STEP], [1]])
+    steps = np.array([[COLUMN_STEP], [spec.row_step]])
     pitch = exact_pitch(length / hand_cells)
     moves = op.relu(op.round((frame.size - length * (2 * edge)) / (pitch * steps)))
     cells = moves * steps + spec.window

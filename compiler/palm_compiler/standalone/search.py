@@ -39,6 +39,7 @@ def hits(search_pass: SearchPass, frame: Frame, engine: Engine) -> Hits:
     level, row = levels.by_row
     spare = level.columns - count_to(across).float() * COLUMN_STEP
     outside = (op.min([level.rows - row, spare]) < spec.window)[: 1 - spec.window]
+    outside = op.slice(outside, [0], [2**31], [0], [spec.row_step])
     scores = scores.reshape(2 * spec.rotations, -1)
     peaks = scores.max(0, keep=False) + outside.float().reshape(-1) * NEVER
 
@@ -49,7 +50,7 @@ def hits(search_pass: SearchPass, frame: Frame, engine: Engine) -> Hits:
     margins, pairs = op.top_k(scores, (scores > floor).to(int).sum().clip(1, most))
     templates = 2 * spec.rotations - 1 - pairs / op.shape(windows)
     windows = windows.take(pairs % op.shape(windows))
-    top, left = windows / across, windows % across * COLUMN_STEP
+    top, left = windows / across * spec.row_step, windows % across * COLUMN_STEP
 
     order, rows, columns, codes = upright_views(spec.window, spec.rotations)
     height, width = op.shape(cells)[2:].split(1, 1)

@@ -15,7 +15,7 @@ from palm_compiler.solvers.kernel import KernelRecipe, Targets, fit_kernel
 from palm_compiler.solvers.svm import linear_svm, train_linear
 from palm_compiler.training.cascade import perturbed, predict, rough_shapes
 from palm_compiler.training.scenes import Scene, truth
-from palm_compiler.training.search import lenient
+from palm_compiler.training.search.recipe import lenient
 from palm_runtime.engine import Engine
 from palm_runtime.errors import OptionError
 from palm_runtime.images.frame import Frame

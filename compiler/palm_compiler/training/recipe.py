@@ -10,7 +10,7 @@ from palm_compiler.training.judge import JudgeRecipe
 from palm_compiler.training.mask import MaskRecipe
 from palm_compiler.training.palms.svms import QualityRecipe
 from palm_compiler.training.scenes import SceneRecipe
-from palm_compiler.training.search import SearchRecipe
+from palm_compiler.training.search.recipe import SearchRecipe
 from palm_compiler.training.segmenter import SegmenterRecipe
 from palm_runtime.bundle.reader import BUILT_IN
 from palm_runtime.errors import OptionError

@@ -29,8 +29,8 @@ from palm_compiler.training.mask import fit_mask
 from palm_compiler.training.quality import adapt_limits, fit_quality
 from palm_compiler.training.recipe import Recipe
 from palm_compiler.training.scenes import Scene
-from palm_compiler.training.screen import fit_searches
-from palm_compiler.training.search import search_engine
+from palm_compiler.training.search.recipe import search_engine
+from palm_compiler.training.search.screen import fit_searches
 from palm_compiler.training.segmenter import fit_segmenter
 from palm_compiler.training.shapes import FRAME_POINTS, labelled_shapes, roi_spec
 from palm_runtime.bundle.spec import ModelSpec

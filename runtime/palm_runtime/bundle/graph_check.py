@@ -15,7 +15,7 @@ from palm_runtime.bundle.protobuf import only, read_message, text
 from palm_runtime.engine import INPUT, OUTPUT, Shape
 
 OPERATORS: tuple[str, ...] = ("Add", "Cast", "Concat", "Conv", "Exp", "MatMul", "Mul", "Sub")
-OPERATORS += ("DequantizeLinear", "QLinearConv", "QuantizeLinear")
+OPERATORS += ("Relu", "DequantizeLinear", "QLinearConv", "QuantizeLinear")
 MAX_ACTIVATIONS = 4 << 20  # numbers that a graph computes from one input
 # No trained model comes near these: margins, and moves in hand lengths, are of the order of 1.
 MAX_WEIGHT, MAX_OUTPUT = 1e12, 1e4
@@ -30,6 +30,7 @@ _ATTRIBUTE = {1: "name", -3: "i", -8: "ints", -20: "type"}
 _TENSOR = {-1: "dims", -2: "data_type", 8: "name", 9: "raw_data"}
 _DATA_TYPES = {1: "<f4", 2: "u1", 3: "i1", 6: "<i4", 10: "<f2"}
 _FLOAT = 1
+_STRIDES = (1, 1), (1, 2), (2, 2)
 
 Lengths = tuple[int, ...]
 
@@ -99,7 +100,7 @@ def _node(data: memoryview) -> _Node:
 def _result(operator: str, shapes: list[Lengths], attributes: dict[str, Lengths]) -> Lengths:
     """The shape of a node's output."""
     match operator, shapes, list(attributes.items()):
-        case ("Exp", [shape], []) | ("Cast", [shape], [("to", (1,))]):
+        case ("Exp" | "Relu", [shape], []) | ("Cast", [shape], [("to", (1,))]):
             return shape
         case ("QuantizeLinear" | "DequantizeLinear", [shape, (), ()], []):
             return shape
@@ -117,8 +118,8 @@ def _result(operator: str, shapes: list[Lengths], attributes: dict[str, Lengths]
             return rows, columns + more
         case ("Conv", [(n, c, h, w), (filters, same, kh, kw), *bias], [kernel, ("strides", step)]):
             fits = c == same and kh <= h and kw <= w and bias in ([], [(filters,)])
-            if fits and kernel == ("kernel_shape", (kh, kw)) and step in ((1, 1), (1, 2)):
-                return n, filters, h - kh + 1, (w - kw) // step[1] + 1
+            if fits and kernel == ("kernel_shape", (kh, kw)) and step in _STRIDES:
+                return n, filters, (h - kh) // step[0] + 1, (w - kw) // step[1] + 1
     raise DamagedError(f"the format does not allow {operator!r:.40} on shapes {shapes!s:.100}")
 
 

@@ -20,6 +20,7 @@ FORMAT_1_VALUES: Table = {
         "rival_length": 0.8,
         "longest": 2.0,
         "close_up": None,
+        "blocks": False,
     },
     "judge": {"hopeless": -0.8, "close_up_from": None, "mirror_doubt": -0.15},
     "quality": {

@@ -1,4 +1,4 @@
-"""Slides linear SVM templates over a picture, large hands first, to list likely windows.
+"""Slides templates over a picture, large hands first, to list likely windows.
 
 A *level* is the picture as a grid of cells, scaled so that one length of hand fills a *window* of
 them. A *search pass* stacks a few levels in one mosaic, and scores all its windows at once.
@@ -22,8 +22,7 @@ from palm_runtime.locate.mosaic import Level, exact_pitch, mosaic
 from palm_runtime.locate.pose import Pose
 from palm_runtime.schema import Range
 
-# Windows lie on every row of cells and every second column: the screen makes up for the offset.
-COLUMN_STEP = 2
+COLUMN_STEP = 2  # windows lie on every second column: the screen makes up for the offset
 SHORTEST = 0.02  # no shorter hand is searched for, over the root of the picture's area
 CLOSE_UP = "_close_up"  # ends the names of the close-ups' graphs
 _DISC = 0.53  # the radius of the cells that the screen reads, in windows
@@ -64,7 +63,8 @@ class SearchSpec:
     Starts within `same_start` are one start, and fits within `same_hand` lie on one hand. Once a
     hand is sure, only starts over `rival_length` times its length are tried.
 
-    No hand is `longest` times the picture's short side. `close_up` adds a pass, the second.
+    No hand is `longest` times the picture's short side. `close_up` adds a pass, the second. With
+    `blocks`, the templates read blocks of 2x2 cells, so windows lie only on every second row.
     """
 
     hand_cells: Annotated[float, Range(4, 16)]
@@ -87,6 +87,11 @@ class SearchSpec:
     rival_length: Annotated[float, Range(0, 2)] = 0.8
     longest: Annotated[float, Range(1, 4)] = 2.0
     close_up: CloseUpSpec | None = None
+    blocks: bool = False
+
+    @property
+    def row_step(self) -> int:
+        return COLUMN_STEP if self.blocks else 1
 
     def for_close_ups(self) -> "SearchSpec | None":
         """The close-ups' search as one of its own, with a single pass."""
@@ -96,7 +101,7 @@ class SearchSpec:
 
     def map_sides(self, rows: int, columns: int) -> Size:
         """The rows and columns of windows in a map of cells."""
-        return rows - self.window + 1, (columns - self.window) // COLUMN_STEP + 1
+        return (rows - self.window) // self.row_step + 1, (columns - self.window) // COLUMN_STEP + 1
 
     def graphs(self, points: int) -> Signatures:
         """The signatures of `search` and `screen`, for a shape of that many points."""
@@ -155,13 +160,14 @@ class SearchPass:
     def windows(self) -> Windows:
         """Every window that lies within one level. Lazy, since few pictures need every pass."""
         last, width = self.spec.window - 1, max(level.columns for level in self.levels)
-        parts, top = [], 0
+        parts, top, step = [], 0, self.spec.row_step
         for corner, pitch, rows, columns in self.levels:
             y, x = np.indices(self.spec.map_sides(rows, columns)).reshape(2, -1)
-            places = (top + y) * self.spec.map_sides(rows, width)[1] + x
-            middles = corner + pitch * (COLUMN_STEP * x + 1j * y + last * (0.5 + 0.5j))
+            places = (top // step + y) * self.spec.map_sides(rows, width)[1] + x
+            x, y = COLUMN_STEP * x, step * y
+            middles = corner + pitch * (x + 1j * y + last * (0.5 + 0.5j))
             lengths = np.full(len(x), abs(pitch) * self.spec.hand_cells)
-            parts.append((places, (top + y) * width + COLUMN_STEP * x, middles, lengths))
+            parts.append((places, (top + y) * width + x, middles, lengths))
             top += rows
         return Windows(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -246,9 +252,10 @@ def _level(spec: SearchSpec, size: Size, length: float) -> Level:
     pitch = exact_pitch(length / spec.hand_cells)
     across, down = (
         max(1, round((side - 2 * spec.edge * length) / (pitch * step)) + 1)
-        for side, step in zip(size, (COLUMN_STEP, 1), strict=True)
+        for side, step in zip(size, (COLUMN_STEP, spec.row_step), strict=True)
     )
-    rows, columns = down + spec.window - 1, (across - 1) * COLUMN_STEP + spec.window
+    rows = (down - 1) * spec.row_step + spec.window
+    columns = (across - 1) * COLUMN_STEP + spec.window
     corner = complex(size[0] - 1 - (columns - 1) * pitch, size[1] - 1 - (rows - 1) * pitch) / 2
     return Level(corner, pitch, rows, columns)
 

@@ -55,5 +55,5 @@ def _cropped(level: Level, spec: SearchSpec, region: Region, reach: float) -> Le
 
     down, across = spec.map_sides(level.rows, level.columns)
     x, columns = kept(region.left, region.right, level.corner.real, across, COLUMN_STEP)
-    y, rows = kept(region.top, region.bottom, level.corner.imag, down, 1)
+    y, rows = kept(region.top, region.bottom, level.corner.imag, down, spec.row_step)
     return Level(level.corner + level.pitch * complex(x, y), level.pitch, rows, columns)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palm_compiler.training.search import flipped, turned
+from palm_compiler.training.search.windows import flipped, turned
 from palm_runtime import Frame
 from palm_runtime.locate.channels import channels
 from palm_runtime.locate.descriptors import describe

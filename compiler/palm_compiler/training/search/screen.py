@@ -13,13 +13,9 @@ from palm_compiler.solvers.kernel import Targets, fit_kernel
 from palm_compiler.solvers.svm import linear_svm, train_linear
 from palm_compiler.training.cascade import weighted_ridge
 from palm_compiler.training.scenes import Scene, truth
-from palm_compiler.training.search import (
-    SearchRecipe,
-    fit_search,
-    lenient,
-    reach_for,
-    search_engine,
-)
+from palm_compiler.training.search.blocks import fit_block_templates
+from palm_compiler.training.search.linear import fit_linear_templates
+from palm_compiler.training.search.recipe import SearchRecipe, lenient, reach_for, search_engine
 from palm_runtime.engine import Engine
 from palm_runtime.errors import OptionError
 from palm_runtime.images.frame import Frame
@@ -59,7 +55,8 @@ def fit_searches(
         searches[CLOSE_UP] = close_ups, recipe.close_up_screen, near
     for suffix, (spec, screen, shown) in searches.items():
         own = replace(recipe, layout=spec, screen=screen)
-        templates = fit_search(shown, empty, cascade, own, rng)
+        fit_templates = fit_block_templates if spec.blocks else fit_linear_templates
+        templates = fit_templates(shown, empty, cascade, own, rng)
         engine = search_engine(spec, cascade, search=templates)
         fitted: dict[str, Fitted] = {"search": templates}
         fitted["screen"] = fit_screen(shown, empty, cascade, engine, own, rng)

@@ -1,0 +1,1 @@
+"""Fits the search: its templates, of either kind, and its screens."""
