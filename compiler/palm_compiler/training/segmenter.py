@@ -1,7 +1,6 @@
 """Fits the segmenter: an SVM that tells hand from background in each patch of a picture."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 import cv2
@@ -16,13 +15,14 @@ from palm_compiler.solvers.svm import rbf_svm, train_rbf
 from palm_runtime.errors import OptionError
 from palm_runtime.images.reading import as_frame
 from palm_runtime.mask.segmenter import SegmenterSpec, patch_features, working_picture
+from palm_runtime.records import record
 from palm_runtime.schema import Range
 
 ITERATIONS = 200
 PATCHES_PER_PHOTO = 500  # at most
 
 
-@dataclass(frozen=True)
+@record
 class SegmenterRecipe(SegmenterSpec):
     """`samples` patches are drawn from at most `photos` photos.
 

@@ -1,7 +1,5 @@
 """Every setting of a trained model. With the graphs, it defines the model completely."""
 
-from dataclasses import dataclass
-
 from palm_runtime.bundle.stream_spec import StreamSpec
 from palm_runtime.engine import Signatures
 from palm_runtime.errors import OptionError
@@ -10,15 +8,16 @@ from palm_runtime.mask.segmenter import SegmenterSpec
 from palm_runtime.mask.spec import MaskSpec
 from palm_runtime.palm.quality import QualitySpec
 from palm_runtime.palm.roi import Geometry, RoiSpec
+from palm_runtime.records import record
 
 
-@dataclass(frozen=True)
+@record
 class ModelSpec(LocatorSpec):
     """A part that is None was left out by the recipe."""
 
-    quality: QualitySpec = QualitySpec()  # noqa: RUF009
-    roi: RoiSpec = RoiSpec()  # noqa: RUF009
-    stream: StreamSpec = StreamSpec()  # noqa: RUF009
+    quality: QualitySpec = QualitySpec()
+    roi: RoiSpec = RoiSpec()
+    stream: StreamSpec = StreamSpec()
     mask: MaskSpec | None = None
     segmenter: SegmenterSpec | None = None
     roi_geometry: Geometry = "default"

@@ -5,7 +5,6 @@ knows one hand, a left palm; a mirrored hand is held as its complex conjugate, w
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import compress
 from typing import Annotated, NamedTuple
 
@@ -16,13 +15,14 @@ from palm_runtime.errors import OptionError
 from palm_runtime.images.frame import Frame
 from palm_runtime.locate.descriptors import Coordinate, Patches, describe
 from palm_runtime.locate.pose import pose_matrix
+from palm_runtime.records import record
 from palm_runtime.schema import Range, suggest
 
 StagePatches = Annotated[tuple[Patches, ...], Range(1, 4)]
 RunGraph = Callable[[str, np.ndarray], np.ndarray]
 
 
-@dataclass(frozen=True)
+@record
 class CascadeSpec:
     """The shape's named `points`, and the patches that each of the `stages` describes.
 

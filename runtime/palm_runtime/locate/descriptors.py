@@ -6,7 +6,6 @@ into one small picture, the atlas, and SIFT describes the atlas at fixed, uprigh
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated
 
@@ -14,6 +13,7 @@ import cv2
 import numpy as np
 
 from palm_runtime.images.frame import Frame, level_for
+from palm_runtime.records import record
 from palm_runtime.schema import Range
 
 DESCRIPTOR_LENGTH = 128
@@ -26,7 +26,7 @@ _LINEAR, _REPEAT = cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
 _SIFT = cv2.SIFT_create(0, 1, 0.04, 10, 0.1)  # type: ignore[attr-defined]
 
 
-@dataclass(frozen=True)
+@record
 class Patches:
     """Square patches of one size that a stage describes. A recipe lists them under `looks`.
 

@@ -1,14 +1,14 @@
 """The settings of the SVMs that say whether a fitted shape is an open hand."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from palm_runtime.engine import Signatures
 from palm_runtime.locate.cascade import CascadeSpec, descriptor_length
+from palm_runtime.records import record
 from palm_runtime.schema import Range
 
 
-@dataclass(frozen=True)
+@record
 class JudgeSpec:
     """The verifier, `verify`, reads all the stages' features. A positive margin accepts the fit.
 

@@ -1,7 +1,6 @@
 """From a frame to a fitted hand: search for starts, run the cascade, and verify."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +19,12 @@ from palm_runtime.locate.judge import JudgeSpec
 from palm_runtime.locate.pose import Pose, looks_mirrored, other_hand
 from palm_runtime.locate.screen import Start, propose
 from palm_runtime.locate.search import CLOSE_UP, SearchPass, SearchSpec, plan
+from palm_runtime.records import record
 
 MAX_HANDS = 8  # that `find_all` returns
 
 
-@dataclass(frozen=True)
+@record
 class LocatorSpec:
     """The parts of a model that locate a hand. A part that is None was left out by the recipe."""
 

@@ -8,7 +8,7 @@ A *hit* is a template and a window whose margin is among the pass's best.
 import cmath
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Annotated, NamedTuple
 
@@ -20,6 +20,7 @@ from palm_runtime.images.planes import Size
 from palm_runtime.locate.channels import CELL, CHANNELS, ORIENTATIONS
 from palm_runtime.locate.mosaic import Level, exact_pitch, mosaic
 from palm_runtime.locate.pose import Pose
+from palm_runtime.records import record
 from palm_runtime.schema import Range
 
 COLUMN_STEP = 2  # windows lie on every second column: the screen makes up for the offset
@@ -30,7 +31,7 @@ _DISC = 0.53  # the radius of the cells that the screen reads, in windows
 Disc = tuple[complex, float]  # a centre and a radius, in buffer pixels
 
 
-@dataclass(frozen=True)
+@record
 class CloseUpSpec:
     """A search for palms that fill the picture, with only stubs of fingers in view.
 
@@ -48,7 +49,7 @@ class CloseUpSpec:
     longest: Annotated[float, Range(1, 4)] = 3.0
 
 
-@dataclass(frozen=True)
+@record
 class SearchSpec:
     """Templates of `window` cells a side for a hand `hand_cells` long: `rotations`, then mirrored.
 
@@ -138,7 +139,7 @@ class Hits(NamedTuple):
     features: np.ndarray
 
 
-@dataclass(frozen=True)
+@record
 class SearchPass:
     """`levels` that are searched together, largest hands first.
 

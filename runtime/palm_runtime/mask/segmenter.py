@@ -1,6 +1,5 @@
 """The unguided segmenter of Gao and Li: an RBF SVM on Laws-mask energies of YCbCr patches."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 import cv2
@@ -8,6 +7,7 @@ import numpy as np
 
 from palm_runtime.engine import Engine, Signatures
 from palm_runtime.images.frame import Frame
+from palm_runtime.records import record
 from palm_runtime.schema import Range
 
 # Level, edge and spot. Feature n (1 to 9) has LAWS[(n-1) // 3] down and LAWS[(n-1) % 3] across.
@@ -17,7 +17,7 @@ CHROMA_CHANNELS = {10: 2, 11: 1}
 COLOUR_FEATURES = (1, 10, 11)
 
 
-@dataclass(frozen=True)
+@record
 class SegmenterSpec:
     """The picture is scaled to `patches` square patches of `patch_size` px along its long side.
 

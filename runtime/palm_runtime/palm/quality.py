@@ -1,6 +1,5 @@
 """Decides whether a matcher can use a located hand: its problems, and its quality."""
 
-from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from palm_runtime.palm.patch import sample_patch
 from palm_runtime.palm.roi import Cut
 from palm_runtime.palm.sharpness import measure
 from palm_runtime.palm.svms import Posture, Svms, SvmSpec
+from palm_runtime.records import record
 from palm_runtime.result import Problem
 from palm_runtime.schema import Range
 
@@ -22,7 +22,7 @@ THUMBNAIL = (16, 16)
 Margin = Annotated[float, Range(-100, 100)]
 
 
-@dataclass(frozen=True)
+@record
 class QualitySpec:
     """The limits that a usable palm keeps to, and the SVMs that measure it.
 

@@ -1,7 +1,6 @@
 """The palmprint square: where it lies, and its pixels."""
 
 import math
-from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Literal, NamedTuple
 
@@ -12,6 +11,7 @@ from palm_runtime.images.frame import WARP, Frame, level_for
 from palm_runtime.images.planes import NEUTRAL
 from palm_runtime.locate.cascade import CascadeSpec, as_points
 from palm_runtime.locate.pose import looks_mirrored
+from palm_runtime.records import record
 from palm_runtime.schema import Range
 
 Geometry = Literal["default", "valleys", "paper"]
@@ -22,7 +22,7 @@ _REACH = 3  # pixels that smoothing and interpolation read beyond the square
 Length = Annotated[float, Range(0.1, 4)]
 
 
-@dataclass(frozen=True)
+@record
 class RoiSpec:
     """Where the ROI lies. Lengths are in units of |BD|, and depths are below the middle of BD.
 

@@ -1,7 +1,6 @@
 """The SVMs that judge a palm: what they read, what they give, and how their margins combine."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from palm_runtime.engine import Engine, Signatures
 from palm_runtime.locate.cascade import as_points
 from palm_runtime.locate.descriptors import Coordinate
 from palm_runtime.palm.features import LENGTH
+from palm_runtime.records import record
 from palm_runtime.schema import Range
 
 Weight = Annotated[float, Range(-1000, 1000)]
@@ -32,7 +32,7 @@ class Posture(NamedTuple):
     leaning: float
 
 
-@dataclass(frozen=True)
+@record
 class SvmSpec:
     """The graphs `content` and `posture`; or, unless `joined`, one graph for each of their margins.
 
