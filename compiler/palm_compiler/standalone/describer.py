@@ -8,7 +8,7 @@ from palm_compiler.standalone.locator import Fit
 from palm_compiler.standalone.mask import empty_mask, hand_mask
 from palm_compiler.standalone.quality import PalmJudge, Verdict, empty_problems
 from palm_compiler.standalone.result import PROBLEMS, Palm, advice, flag, flags
-from palm_compiler.standalone.roi import Cut, cut_roi, roi_corners
+from palm_compiler.standalone.roi import Cut, Cutter, cut_roi, roi_corners
 from palm_compiler.standalone.segmenter import segment
 from palm_compiler.standalone.tensors import Tensor, choose, constant, op
 from palm_runtime import describer as runtime
@@ -22,6 +22,7 @@ class Describer:
     def __init__(self, options: runtime.Describer, engine: Engine, mask: bool = False) -> None:
         self.options, self.engine, self.mask = options, engine, mask
         self.palm_judge = PalmJudge(options.quality, options.spec.judge, engine)
+        self.cutter = Cutter.of(JUDGED_SIZE, options.spec.roi.blurred_from)
 
     def describe(self, frame: Frame, fit: Fit) -> Palm:
         """The result for a fit, whether or not it is `accepted`."""
@@ -34,10 +35,12 @@ class Describer:
 
     def cut(self, frame: Frame, fit: Fit) -> Cut:
         """The ROI that is judged: the default one, JUDGED_SIZE pixels a side."""
-        corners = roi_corners(self.options.placer, fit.shape, "default", frame.mirrored)
-        return Cut(
-            corners, cut_roi(frame, corners, JUDGED_SIZE, self.options.spec.roi.blurred_from)
-        )
+        corners = self.corners(frame, fit.shape)
+        return Cut(corners, self.cutter.cut(frame, corners))
+
+    def corners(self, frame: Frame, shape: Tensor) -> Tensor:
+        """[2, 4]: those of the ROI that is judged."""
+        return roi_corners(self.options.placer, shape, "default", frame.mirrored)
 
     def judge(self, frame: Frame, fit: Fit, cut: Cut) -> Verdict:
         """What the hand's posture and the ROI's content say."""

@@ -1,5 +1,7 @@
 """Lowers `engine`: a call of one of the bundle's graphs becomes that graph's own operators."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import onnx
 from onnx import helper
@@ -21,20 +23,23 @@ class Engine:
         return inline(_ready(lower_svm(onnx.load_from_string(self._graphs[name]))), features)
 
 
-def require(values: Tensor, condition: Tensor, fault: str) -> Tensor:
-    """`values`, an int64 vector, unless `condition` (bool [1]) is false: then the run fails.
+def require(values: Tensor, faults: Mapping[str, Tensor]) -> Tensor:
+    """`values`, an int64 vector, unless a fault's count, int64 [1], is above 0: then the run fails.
 
     ONNX cannot raise an error. But Gather fails on an index out of range, and onnxruntime's message
-    quotes the node's name, so that name is `fault`.
+    quotes the node's name, so that name is the first such fault's.
     """
-    gather = helper.make_node("Gather", ["rows", "index"], ["row"], ERROR_PREFIX + fault)
     shapes: dict[str, list[int | None]] = {"rows": [1, None], "index": [1], "row": [1, None]}
     rows, index, row = (
         helper.make_tensor_value_info(name, onnx.TensorProto.INT64, shape)
         for name, shape in shapes.items()
     )
-    model = helper.make_model(helper.make_graph([gather], "require", [rows, index], [row]))
-    return inline(model, values.reshape(1, -1), (~condition).to(int)).reshape(-1)
+    passed = values.reshape(1, -1)
+    for fault, count in faults.items():
+        gather = helper.make_node("Gather", ["rows", "index"], ["row"], ERROR_PREFIX + fault)
+        graph = helper.make_graph([gather], "require", [rows, index], [row])
+        passed = inline(helper.make_model(graph), passed, count)
+    return passed.reshape(-1)
 
 
 def _ready(model: onnx.ModelProto) -> onnx.ModelProto:

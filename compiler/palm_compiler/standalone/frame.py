@@ -100,7 +100,7 @@ class Frame:
         self, level: Tensor, points: Tensor | None, margin: Any
     ) -> tuple[Picture, Tensor]:
         """As `crop`, but the pixels are float32, and yet to be divided by the scalar."""
-        level = level.clip(high=self._short_level - 1)
+        level = level.clip(high=level_for(self.short_side, 2))  # which leaves it two pixels
         block, zoom = power_of_two(level), constant(1 / _POWERS).take(level)
         corner, size = constant([0, 0]), self.buffer.size / block
         if points is not None:
@@ -140,11 +140,6 @@ class Frame:
         return (grid(size) + 0.5) * (self.size / size) - 0.5
 
     @cached_property
-    def _short_level(self) -> Tensor:
-        """The level at which the short side has one pixel."""
-        return level_for(self.short_side)
-
-    @cached_property
     def _pyramid(self) -> Sequence[Tensor]:
         """The built pyramid or, unless `whole`, one that starts beyond every level."""
         if not isinstance(self.whole, Tensor):
@@ -159,7 +154,7 @@ class Frame:
         since onnxruntime plans no memory for a body that reads one.
         """
         sampled = level_for(self.size.max(0, keep=False) - 1, SAMPLED_SIDE / 2)
-        base = sampled.clip(1, self._short_level - 3)
+        base = sampled.clip(1, level_for(self.short_side, 8))
         # Two rows stand for each block. Unless they are all of it, they lie half a pixel low.
         counts = constant(unit(self.buffer) * 2 * _POWERS).take(base.reshape())
         pixels = as_bytes(sampled_sums(self.buffer, power_of_two(base)), counts)

@@ -181,10 +181,9 @@ def _checked(values: Tensor, known: Tensor, rules: Mapping[str, Sequence[np.ndar
     slack = np.vstack([row for rows in rules.values() for row in rows]) @ known
 
     def fail() -> list[Tensor]:
-        passed = values
-        for fault, part in zip(rules, slack.split(*map(len, rules.values())), strict=True):
-            passed = require(passed, part.min() >= 0, fault)
-        return [passed]
+        owners = np.repeat(np.eye(len(rules), dtype=int), [*map(len, rules.values())], axis=1)
+        counts = (owners @ (slack < 0).to(int)).split(*[1] * len(rules))
+        return [require(values, dict(zip(rules, counts, strict=True)))]
 
     return choose(slack.min() < 0, fail, lambda: [values])[0]
 

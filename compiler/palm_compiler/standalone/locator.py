@@ -18,6 +18,10 @@ from palm_compiler.standalone.starts import Starts, propose
 from palm_compiler.standalone.tensors import Tensor, choose, constant, growing, join, op, repeat
 from palm_runtime.locate.locator import LocatorSpec
 
+# The runs of the cascade that one start may get, in order: from the start itself, from the mean
+# shape if that fit `needs_retry`, and as the other hand if the fit then `needs_other_hand`.
+_FIRST, _RETRY, _SWAPPED = range(3)
+
 
 class Fit:
     """The runtime's `Fit`, `packed` in one float32 vector for loops and branches to carry.
@@ -150,54 +154,52 @@ class Locator:
         return lengths(one.middle - other.middle) < longer * self.spec.search.same_hand
 
     def _best(self, frame: Frame, starts: Starts, best: Fit, gated: Tensor) -> Fit:
-        """The better of `best` and the fits from `starts`. `gated` is as in `refine`."""
-        search = self.spec.search
+        """The better of `best` and the fits from `starts`. `gated` is as in `refine`.
 
-        def fit_first(_: Tensor, table: Tensor, packed: Tensor) -> list[Any]:
-            starts = Starts(table)
-            best = self._better(self._tried(frame, starts, gated), self.unpack(packed))
-            if search is None:
-                return [[False], table, best.packed]
-            # Once a hand is sure, only a start that may lie on a larger one is worth a fit.
-            larger = starts.lengths > best.length * search.rival_length
-            elsewhere = lengths(starts.origins - best.middle) > best.length * search.same_hand
-            rest = starts.after_first(~self.is_sure(best) | (larger & elsewhere))
-            return [rest.count > 0, rest.table, best.packed]
-
-        state = [growing(starts.table, 2), best.packed]
-        return self.unpack(repeat(starts.count, state, fit_first, starts.count > 0)[1])
-
-    def _tried(self, frame: Frame, starts: Starts, gated: Tensor) -> Fit:
-        """The fit from the first start. It takes up to three runs of the cascade.
-
-        The first run is from the start. If that `needs_retry`, the next is from the mean shape. If
-        the fit then `needs_other_hand`, a last run is `swapped`, and the better of the two stays.
+        Each round of the loop runs the cascade from the first start. A fit that needs another run
+        puts the start for that in its own place; a finished one is compared with the best.
         """
         judge = self.spec.judge
-        if judge is None:
-            return self.refine(frame, starts.first_shape, starts.first_sign)
 
-        def run(index: Tensor, shape: Tensor, sign: Tensor, last: Tensor, swapped: Tensor) -> list:
-            is_first = index < 1
-            fit = self.refine(frame, shape, sign, gated & is_first)
-            retry, swap, kept = is_first & self.needs_retry(fit), constant([False]), fit.packed
-            if judge.close_up_from:
+        def run(_: Tensor, table: Tensor, kind: Tensor, last: Tensor, best: Tensor) -> list[Any]:
+            starts, is_first = Starts(table), kind < _RETRY
+            fit = self.refine(frame, starts.first_shape, starts.first_sign, gated & is_first)
+            retry = is_first & self.needs_retry(fit) if judge else constant([False])
+            swap, final = constant([False]), fit
+            if judge and judge.close_up_from:
+                swapped, doubt = kind > _RETRY, judge.mirror_doubt
                 swap = self.needs_other_hand(frame, fit) & ~(retry | swapped)
-                (kept,) = choose(
+                (packed,) = choose(
                     swapped,
-                    lambda: [self._either_hand(self.unpack(last), fit, judge.mirror_doubt).packed],
+                    lambda: [self._either_hand(self.unpack(last), fit, doubt).packed],
                     lambda: [fit.packed],
                 )
-            again = retry | swap
-            start = choose(
-                again,
-                lambda: self.start_from(op.where(swap, other_hand(fit.shape), fit.shape)),
-                lambda: [shape, sign],
-            )
-            return [again, *start, kept, swap]
+                final = self.unpack(packed)
 
-        state = [starts.first_shape, starts.first_sign, self.no_fit().packed, [False]]
-        return self.unpack(repeat(3, state, run)[2])
+            def run_again() -> list[Any]:
+                valleys = fit.shape[:, :4]
+                start = self.start_from(op.where(swap, other_hand(valleys), valleys))
+                kind = op.where(swap, [_SWAPPED], [_RETRY])
+                return [[True], starts.with_first(*start).table, kind, best]
+
+            def finish() -> list[Any]:
+                better = self._better(final, self.unpack(best))
+                rest = starts.after_first(self._worth_a_fit(starts, better))
+                return [rest.count > 0, rest.table, [_FIRST], better.packed]
+
+            more, table, kind, best = choose(retry | swap, run_again, finish)
+            return [more, table, kind, fit.packed, best]
+
+        state = [growing(starts.table, 2), [_FIRST], best.packed, best.packed]
+        return self.unpack(repeat(None, state, run, starts.count > 0)[3])
+
+    def _worth_a_fit(self, starts: Starts, best: Fit) -> Tensor:
+        """bool [n]: once a hand is sure, only a start that may lie on a larger one is."""
+        if (search := self.spec.search) is None:
+            return constant([False])
+        larger = starts.lengths > best.length * search.rival_length
+        elsewhere = lengths(starts.origins - best.middle) > best.length * search.same_hand
+        return ~self.is_sure(best) | (larger & elsewhere)
 
     def _is_close_up(self, frame: Frame, length: Tensor) -> Tensor:
         """bool [1]: `JudgeSpec.is_close_up`, for a model that has `close_up_from`."""

@@ -9,9 +9,8 @@ import numpy as np
 from palm_compiler.standalone.layouts import Buffer
 from palm_compiler.standalone.tensors import BYTE_UNIT, Tensor, choose, constant, join, op
 
-# Blocks in one row of the product. Sixteen fill an x86 register, which pays for single pixels; for
-# larger blocks eight are as quick there, and take half the instructions on ARM.
-GROUP, _WIDE_GROUP = 16, 8
+# Blocks in one row of the product. Sixteen are a fifth quicker on x86, and twice as slow on ARM.
+GROUP = 8
 
 
 def unit(buffer: Buffer) -> float:
@@ -41,25 +40,21 @@ def sampled_sums(buffer: Buffer, block: Tensor) -> Tensor:
 
     def trimmed() -> list[Tensor]:
         pixels = buffer.box(skip / 2 * [0, 1], size * block, join([[1], skip]))
-        return [_along_rows(buffer, pixels, block, count, _WIDE_GROUP)]
+        return [_along_rows(buffer, pixels, block, count)]
 
     if (image := buffer.image) is None:
         (sums,) = trimmed()
     else:  # most frames of a camera's size need no copy
         all_read = (count * block).equals(op.reduce_prod(buffer.size))
-        (sums,) = choose(
-            all_read, lambda: [_along_rows(buffer, image, block, count, _WIDE_GROUP)], trimmed
-        )
+        (sums,) = choose(all_read, lambda: [_along_rows(buffer, image, block, count)], trimmed)
     upper, lower = op.split(sums.reshape(size[1], -1), outputs_count=2, axis=1)
     return (upper + lower).float()
 
 
-def _along_rows(
-    buffer: Buffer, pixels: Tensor, block: Tensor, count: Tensor, most: int = GROUP
-) -> Tensor:
+def _along_rows(buffer: Buffer, pixels: Tensor, block: Tensor, count: Tensor) -> Tensor:
     """int32: the luma of `pixels`, summed over each of `count` runs of `block` pixels."""
     weights = buffer.weights
-    group = constant(np.gcd(np.arange(most), most)).take(count % most)
+    group = constant(np.gcd(np.arange(GROUP), GROUP)).take(count % GROUP)
     table = constant(np.eye(GROUP, dtype=np.int8)[:, None, None] * weights[:, None])
     matrix = op.expand(op.slice(table, [0, 0], group * [1, 1], [0, 3]), join([block, [1, 1]]))
     return op.matmul_integer(pixels.reshape(count / group, -1), op.flatten(matrix, axis=3))

@@ -42,9 +42,9 @@ def looks_mirrored(shape: Tensor) -> Tensor:
     return ((QUARTER_TURN @ to_d) * to_a).sum(0, keep=False) < 0
 
 
-def other_hand(shape: Tensor) -> Tensor:
-    """`shape` [2, points] with `pose.other_hand` of its valleys in their place."""
-    a, b, c, d = shape[:, :4].split(1, 1, 1, 1, axis=1)
+def other_hand(valleys: Tensor) -> Tensor:
+    """[2, 4]: `pose.other_hand` of the valleys."""
+    a, b, c, d = valleys.split(1, 1, 1, 1, axis=1)
     normal = QUARTER_TURN @ (d - b)
-    depth = (normal * (a - b)).sum(0) / ((normal * normal).sum(0) + 1e-9)
-    return join([b + d - a + normal * depth * 2, d, c, b, shape[:, 4:]], 1)
+    depth = (normal * (a - b)).sum(0) / (op.reduce_sum_square(normal) + 1e-9)
+    return join([b + d - a + normal * depth * 2, d, c, b], 1)

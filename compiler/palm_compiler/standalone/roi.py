@@ -6,7 +6,7 @@ import numpy as np
 
 from palm_compiler.standalone.frame import Frame, level_for
 from palm_compiler.standalone.points import lengths, looks_mirrored, sign_of, times, turned
-from palm_compiler.standalone.sampling import sample
+from palm_compiler.standalone.sampling import SHORT_OF_LAST, sample_inside
 from palm_compiler.standalone.tensors import Tensor, as_bytes, choose, constant, join, op
 from palm_runtime.palm.roi import Geometry, RoiPlacer, smoothing_taps
 
@@ -50,30 +50,68 @@ def side_of(corners: Tensor) -> Tensor:
     return lengths(corners @ _SIDES)[0]
 
 
+class Cutter(NamedTuple):
+    """The tables for one size of ROI. They are tensors, so that a branch may choose them.
+
+    `places` is [2, size]: a row of ones, and each pixel's share of a side. `outer_taps` is the
+    smoothing's outer tap for each tenth of a pixel between samples, up to two pixels.
+    """
+
+    size: Tensor
+    places: Tensor
+    outer_taps: Tensor
+
+    @classmethod
+    def of(cls, size: int, blurred_from: float | None = None) -> "Cutter":
+        places = np.array([np.ones(size), (np.arange(size) + 0.5) / size])
+        taps = [smoothing_taps(tenths / 10, blurred_from) for tenths in range(21)]
+        outer = [0.0 if tap is None else float(tap[0]) for tap in taps]
+        return cls(constant([float(size)]), constant(places), constant(outer))
+
+    def cut(self, frame: Frame, corners: Tensor) -> Tensor:
+        """uint8 [size, size]: the grey levels inside `corners`; black outside the picture."""
+        step = side_of(corners) / self.size
+        picture, counts = frame.crop_sums(level_for(step), corners, _REACH)
+        outer = self.outer_taps.take(op.round((step * picture.zoom).clip(high=2) * 10).to(int))
+        inside, sides = picture.place(corners), op.shape(picture.pixels)
+
+        def smoothed() -> list[Tensor]:
+            """The picture comes out transposed."""
+            down = _smoothed_down(picture.pixels, sides, outer)
+            both = _smoothed_down(down.T, op.shape(down).reversed(), outer)
+            return [both, sides.reversed(), inside.reversed()]
+
+        pixels, real, seen = choose(outer > 0, smoothed, lambda: [picture.pixels, sides, inside])
+
+        def faded() -> list[Tensor]:
+            places = join(self._places(seen)).reshape(2, -1)
+            size = real.take([[1], [0]]).float()
+            cover = op.min([places + 1, size - places]).clip(0, 1)
+            kept = places.clip(0).clip(high=size - SHORT_OF_LAST)
+            return [*_halves(kept), op.mul(*_halves(cover))]
+
+        x, y, cover = choose(
+            frame.misses(corners, 2 / picture.zoom), faded, lambda: [*self._places(seen), [1.0]]
+        )
+        values = as_bytes(sample_inside(pixels, x, y) * cover, counts)
+        return values.reshape(self.size.to(int), -1)
+
+    def _places(self, corners: Tensor) -> list[Tensor]:
+        """The x and the y, each [size * size], of the pixels of the ROI inside `corners`."""
+        # Each is [1, down] @ [[top left, top side], [left side, 0]] @ [1, across].
+        maps = (corners @ np.hstack((np.eye(4, 1), _SIDES, np.zeros((4, 1))))).reshape(4, 2)
+        rows = (op.gemm(self.places, each, transA=1) for each in maps.split(2, 2))
+        return [op.gemm(each, self.places).reshape(-1) for each in rows]
+
+
 def cut_roi(frame: Frame, corners: Tensor, size: int, blurred_from: float | None = None) -> Tensor:
-    """uint8 [size, size]: the grey levels inside `corners`; black outside the picture."""
-    step = side_of(corners) * (1 / size)
-    picture, counts = frame.crop_sums(level_for(step), corners, _REACH)
-    taps = [smoothing_taps(tenths / 10, blurred_from) for tenths in range(21)]
-    tenths = op.round((step * picture.zoom).clip(high=2) * 10).to(int)
-    outer = constant([0.0 if tap is None else float(tap[0]) for tap in taps]).take(tenths)
+    """`Cutter.cut`, for one size."""
+    return Cutter.of(size, blurred_from).cut(frame, corners).reshape(size, size)
 
-    inside = picture.place(corners)
 
-    def smoothed() -> list[Tensor]:
-        down = _smoothed_down(picture.pixels, op.shape(picture.pixels), outer)
-        return [_smoothed_down(down.T, op.shape(down).reversed(), outer), inside.reversed()]
-
-    pixels, seen = choose(outer > 0, smoothed, lambda: [picture.pixels, inside])
-    values = sample(pixels, roi_places(seen, size))
-
-    def faded() -> list[Tensor]:
-        middle = (op.shape(picture.pixels).take([[1], [0]]).float() - 1) * 0.5
-        cover = (middle + 1 - abs(roi_places(inside, size) - middle)).clip(0, 1)
-        return [values * (cover[0] * cover[1])]
-
-    (values,) = choose(frame.misses(corners, 2 / picture.zoom), faded, lambda: [values])
-    return as_bytes(values, counts).reshape(size, size)
+def _halves(points: Tensor) -> list[Tensor]:
+    """The x and the y, each [n], of [2, n]."""
+    return op.split(points.reshape(-1), outputs_count=2)
 
 
 def _smoothed_down(pixels: Tensor, sides: Tensor, outer: Tensor) -> Tensor:
@@ -86,11 +124,3 @@ def _smoothed_down(pixels: Tensor, sides: Tensor, outer: Tensor) -> Tensor:
     rows = (tops + np.arange(-1, _BAND + 1)).clip(0, height - 1)
     above, same, below = (np.eye(_BAND, _BAND + 2, offset) for offset in range(3))
     return ((outer * (above + below - 2 * same) + same) @ pixels.take(rows)).reshape(-1, width)
-
-
-def roi_places(corners: Tensor, size: int) -> Tensor:
-    """[2, size * size]: where each pixel of the ROI inside `corners` lies."""
-    shares = (np.arange(size) + 0.5) / size
-    across = corners @ (_SIDES[:, :1] * shares)
-    starts = corners @ (_SIDES[:, 1:] * shares + np.eye(4, 1))
-    return (starts.reshape(2, size, 1) + across.reshape(2, 1, size)).reshape(2, -1)

@@ -10,6 +10,9 @@ import numpy as np
 from palm_compiler.standalone.tensors import Tensor, count_to, join, op
 from palm_runtime.locate.mosaic import SUBPIXELS
 
+# A side less this is just short of its last pixel, so that every place has a next one.
+SHORT_OF_LAST = 1 + 2**-8
+
 
 class Picture(NamedTuple):
     """Grey `pixels` [h, w], in which a buffer's point p lies at `p * zoom + shift`.
@@ -47,22 +50,25 @@ def interpolate(
     `size`, float32 [2, 1], is at least 2 each way. Rows are `stride` apart and pixels `step`, in an
     integer type that can index `flat`. A pixel's channels lie side by side.
     """
-    # Just short of the last pixel, every place has a next one.
-    places = places.clip(0).clip(high=(size - 1) * (1 - 2**-22))
+    places = places.clip(0).clip(high=size - SHORT_OF_LAST)
     whole = places.to(stride.dtype)
     across, down = op.split(places - whole.float(), outputs_count=2)
     x, y = op.split(whole, outputs_count=2)
-    first = y * stride + (x * step if isinstance(step, Tensor) or step != 1 else x)
-    if flat.dtype == np.float32 and channels == 1:
-        # With nothing to convert, four gathers take no more operators than one, and copy less.
-        row, below = flat.reshape(1, -1), first + stride
-        corners = first, below, first + step, below + step
-        a, b, c, d = (op.gather_elements(row, at, axis=1) for at in corners)
-        return _between(_between(a, b, down), _between(c, d, down), across)
+    first = y * stride + x * step
     rows, columns, layers = np.indices((2, 2, channels)).reshape(3, -1, 1)
     indices = first + (stride * rows + (step * columns + layers))
     values = op.gather_elements(flat, indices.reshape(-1)).reshape(4 * channels, -1)
     return _mixed(_mixed(values.float(), down), across)
+
+
+def sample_inside(pixels: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """As `sample`, for float32 pixels and many places that all lie SHORT_OF_LAST; each is [n]."""
+    flat, stride = pixels.reshape(-1), op.shape(pixels).take([1]).to(np.int32)
+    column, row = x.to(np.int32), y.to(np.int32)
+    first, across, down = row * stride + column, x - column.float(), y - row.float()
+    below = first + stride
+    a, b, c, d = (op.gather_elements(flat, at) for at in (first, below, first + 1, below + 1))
+    return _between(_between(a, b, down), _between(c, d, down), across)
 
 
 def stretch(pixels: Tensor, first: Tensor, step: Tensor, size: Tensor) -> Tensor:

@@ -28,6 +28,11 @@ class Starts:
         parts = pose.length, pose.origin.reshape(-1), sign, shape.reshape(-1)
         return cls(join(parts).reshape(-1, 1))
 
+    def with_first(self, shape: Tensor, sign: Tensor) -> "Starts":
+        """These, with another shape and sign for the first."""
+        column = join([self.table[:3, 0].reshape(3), sign, shape.reshape(-1)])
+        return Starts(join([column.reshape(-1, 1), self.table[:, 1:]], 1))
+
     def after_first(self, wanted: Tensor) -> "Starts":
         """Those but the first that are `wanted`, bool [n]."""
         return Starts(op.compress(self.table, join([[False], wanted[1:]]), axis=1))

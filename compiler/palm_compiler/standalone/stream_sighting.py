@@ -14,12 +14,14 @@ from palm_compiler.standalone.describer import Describer
 from palm_compiler.standalone.frame import Frame
 from palm_compiler.standalone.layouts import Buffer
 from palm_compiler.standalone.locator import Locator
+from palm_compiler.standalone.roi import Cutter, roi_corners
 from palm_compiler.standalone.stream_follower import Moved, follow, in_place, smoothed
 from palm_compiler.standalone.stream_rivals import Rivals
 from palm_compiler.standalone.stream_scene import ALL, SOME
 from palm_compiler.standalone.stream_search import StreamLocator
 from palm_compiler.standalone.stream_state import Record
 from palm_compiler.standalone.tensors import Tensor, choose, constant, growing, op, repeat
+from palm_runtime.stream.signature import SIDE
 
 
 class Located(NamedTuple):
@@ -38,12 +40,16 @@ class Located(NamedTuple):
 
 
 class Seen(NamedTuple):
-    """If a hand is `found`: the `corners`, `pixels` and `summary` of its judged ROI."""
+    """If a hand is `found`: the `corners`, `pixels` and `summary` of its judged ROI.
+
+    A hand with a new fit also has the `square` that its traits are taken from.
+    """
 
     found: Tensor
     corners: Tensor
     pixels: Tensor
     summary: Tensor
+    square: Tensor
 
 
 class Sighting(NamedTuple):
@@ -107,15 +113,32 @@ class Looker:
 
         def measured() -> list[Tensor]:
             shape, after = choose(carrying, moved_on, lambda: [motion.shape, motion.packed])
-            cut = self._describer.cut(frame, Moved(shape, motion))
-            summary = signature.summarise(cut.pixels)
+            corners, square, pixels = self._cuts(shape, located.accepted)
+            summary = signature.summarise(pixels)
             same = signature.matches(summary, track.summary, track.tolerance)
-            return [after, *Seen(located.accepted | same, *cut, summary)]
+            return [after, *Seen(located.accepted | same, corners, pixels, summary, square)]
 
         after, *seen = choose(
             arrived | located.accepted, measured, lambda: [motion.packed, *_unseen()]
         )
         return Sighting(located._replace(motion=after), Seen(*seen), appearance)
+
+    def _cuts(self, shape: Tensor, judged: Tensor) -> list[Tensor]:
+        """The judged ROI's corners, the square for the traits if `judged`, and the ROI's pixels."""
+        frame, describer = self._frame, self._describer
+
+        def square() -> list[Tensor]:
+            corners = roi_corners(describer.options.placer, shape, "valleys", constant([False]))
+            return [corners, *Cutter.of(SIDE)]
+
+        def cut(index: Tensor, _: Tensor, __: Tensor, last: Tensor) -> list[Tensor]:
+            is_square = judged & (index < 1)
+            corners, *tables = choose(
+                is_square, square, lambda: [describer.corners(frame, shape), *describer.cutter]
+            )
+            return [is_square, corners, last, Cutter(*tables).cut(frame, corners)]
+
+        return repeat(2, [np.zeros((2, 4)), _no_pixels(), _no_pixels()], cut)
 
     def _locate(self, task: Tensor, wanted: Tensor) -> Located:
         """Do the task, if that is `wanted`, and then search in full if there is cause."""
@@ -152,5 +175,8 @@ class Looker:
 
 def _unseen() -> list[Any]:
     """The fields of a `Seen` with no hand."""
-    pixels, summary = growing(constant([[0]], np.uint8), 2), growing(constant([0.0]), 1)
-    return [[False], np.zeros((2, 4)), pixels, summary]
+    return [[False], np.zeros((2, 4)), _no_pixels(), growing(constant([0.0]), 1), _no_pixels()]
+
+
+def _no_pixels() -> Tensor:
+    return growing(constant([[0]], np.uint8), 2)

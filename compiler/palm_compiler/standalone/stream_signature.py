@@ -13,8 +13,9 @@ SUMMARY_LENGTH = LEVEL_CELLS**2 + DETAIL_CELLS**2 + 1
 
 def summarise(roi: Tensor) -> Tensor:
     """float32 [SUMMARY_LENGTH] of the judged ROI, uint8 [JUDGED_SIZE, JUDGED_SIZE]."""
-    shrink = np.repeat(np.eye(SIDE), JUDGED_SIZE // SIDE, axis=1) * (SIDE / JUDGED_SIZE)
-    small = rounded(_both_ways(shrink, roi.float()))
+    block = JUDGED_SIZE // SIDE
+    rows = roi.float().reshape(SIDE, block, JUDGED_SIZE).sum(1, keep=False)
+    small = rounded(rows @ np.repeat(np.eye(SIDE) / block**2, block, axis=0))
     # Second differences along one axis; the edges are reflected, as OpenCV's Laplacian does.
     padded = np.pad(np.eye(SIDE), ((1, 1), (0, 0)), "reflect")
     bends = np.diff(padded, 2, axis=0)

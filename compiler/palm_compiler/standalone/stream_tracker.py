@@ -11,16 +11,15 @@ from palm_compiler.standalone.layouts import Buffer
 from palm_compiler.standalone.locator import Fit, Locator
 from palm_compiler.standalone.quality import Verdict
 from palm_compiler.standalone.result import PROBLEMS, Palm, flag, flags
-from palm_compiler.standalone.roi import Cut, cut_roi, roi_corners
+from palm_compiler.standalone.roi import Cut
 from palm_compiler.standalone.stream_follower import Moved
 from palm_compiler.standalone.stream_rivals import Rivals
 from palm_compiler.standalone.stream_search import REFIT
 from palm_compiler.standalone.stream_sighting import Looker, Memory
 from palm_compiler.standalone.stream_state import Layout, Record
-from palm_compiler.standalone.tensors import Tensor, choose, constant, join, op
+from palm_compiler.standalone.tensors import Tensor, choose, join, op
 from palm_runtime.locate.cascade import descriptor_length
 from palm_runtime.result import Problem
-from palm_runtime.stream.signature import SIDE
 from palm_runtime.stream.tracker import DISTANCE, SETTLED
 
 # Frames since a hand was last seen, and last judged. `size` is the buffer's.
@@ -123,7 +122,7 @@ class Update:
         known = tracker.identities.unpack(self._state.identities)
 
         def remembered() -> list[Tensor]:
-            traits = self._traits(frame, fit)
+            traits = signature.traits(self._seen.square.float(), self._appearance, self._spec)
             clear = _only(palm.problems, DISTANCE)
             identities = stream_identity.identify(
                 known, self._clock, traits, clear, located.near, self._spec
@@ -172,11 +171,6 @@ class Update:
         votes = (earlier + op.where(back, [1.0], [-1.0])).clip(-most, most)
         problems = verdict.problems | flags({Problem.BACK_OF_HAND: votes > 0})
         return [problems, verdict.quality, votes, back & (votes <= 0), back ^ (votes > 0)]
-
-    def _traits(self, frame: Frame, fit: Fit) -> Tensor:
-        placer = self._describer.options.placer
-        corners = roi_corners(placer, fit.shape, "valleys", constant([False]))
-        return signature.traits(cut_roi(frame, corners, SIDE).float(), self._appearance, self._spec)
 
     def _waits(
         self, frame: Frame, fit: Fit, track: Record, problems: Tensor, usable: Tensor

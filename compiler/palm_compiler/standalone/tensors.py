@@ -17,10 +17,15 @@ from spox.opset.ai.onnx import v17
 WRITTEN_OPSET = 17  # the oldest that spox offers
 BYTE_UNIT = 0.999999  # dividing by a millionth less rounds halves up, as OpenCV does
 _END = np.iinfo(np.int64).max
+# What changes nothing as the second number of an operator or, if swapped, as its first.
+_NEUTRAL = {("add", False): 0, ("add", True): 0, ("sub", False): 0}
+_NEUTRAL |= {("mul", False): 1, ("mul", True): 1, ("div", False): 1}
 
 
 def _arithmetic(name: str, swapped: bool = False) -> Callable[["Tensor", Any], "Tensor"]:
     def method(self: "Tensor", other: Any) -> "Tensor":
+        if np.isscalar(other) and other == _NEUTRAL.get((name, swapped)):
+            return self  # onnxruntime would drop the operator, and then check the whole model again
         pair = self, constant(other, self.dtype)
         return getattr(op, name)(*(pair[::-1] if swapped else pair))
 
@@ -236,7 +241,7 @@ def choose(
 def repeat(
     most: Any, state: Sequence[Any], step: Callable[..., Sequence[Any]], start: Any = (True,)
 ) -> list[Tensor]:
-    """The state after at most `most` steps, or after none unless `start`, a bool [1], is true.
+    """The state after at most `most` steps, if that is given; after none unless `start` is true.
 
     `step(index, *state)` returns whether to go on, as bool [1], and then the next state. Work
     that is the same in every step is done once, before the loop, unless `start` is a tensor.
