@@ -1,7 +1,9 @@
 """Links the lowerings and a bundle's graphs into one ONNX file."""
 
+from hashlib import sha256
+
 import spox
-from onnx import helper
+from onnx import ModelProto, helper
 
 from palm_compiler.standalone.describer import Describer
 from palm_compiler.standalone.engine import Engine
@@ -19,6 +21,8 @@ from palm_runtime.bundle.reader import Bundle
 from palm_runtime.engine import OnnxEngine
 from palm_runtime.errors import BundleError, OptionError
 from palm_runtime.schema import parse
+
+CHECKSUM = "checksum"  # a key of the metadata
 
 
 def export(bundle: Bundle, options: Options) -> bytes:
@@ -63,8 +67,13 @@ def build(
     arguments, results = ({name: t.var for name, t in side.items()} for side in (inputs, outputs))
     model = tidy(spox.build(arguments, results))
     model.producer_name = model.graph.name = "palmedge"
-    helper.set_model_props(model, metadata or {})
+    helper.set_model_props(model, (metadata or {}) | {CHECKSUM: checksum(model)})
     return model.SerializeToString()
+
+
+def checksum(model: ModelProto) -> str:
+    """The SHA-256 of all the operators and tables, in hexadecimal."""
+    return sha256(model.graph.SerializeToString(deterministic=True)).hexdigest()
 
 
 def _metadata(bundle: Bundle, options: Options, finder: PalmFinder) -> dict[str, str]:

@@ -45,6 +45,11 @@ def frame_of(inputs: Inputs, pixels: Pixels) -> Frame:
     )
 
 
+def same_pixels(frame: Frame, pixels: Pixels) -> Frame:
+    """The frame as it is after conversion for a model that takes these `pixels`."""
+    return frame_of(inputs_of(frame, pixels), pixels)
+
+
 def _planes(frame: Frame) -> Inputs:
     """The planes as most phones give them: V and U interleaved, and rows padded to 64 bytes."""
     width, height = frame.buffer_size

@@ -1,0 +1,100 @@
+"""Plays a bundle's golden pictures and clips to an exported model, and to the runtime.
+
+The two round differently, and the cascade magnifies that by an amount that depends on the bundle
+and the picture. So the runtime also plays noisy copies, and each of the model's values may differ
+by a few times what noise does to it. A verdict that noise can change is not compared.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from palm_compiler.bundling.verify import Check
+from palm_compiler.evaluation.clips import noisy
+from palm_compiler.standalone.inputs import same_pixels
+from palm_compiler.standalone.model import ExportedModel
+from palm_compiler.standalone.stream_model import ExportedCapture
+from palm_runtime import Frame, FrameError, Palm, PalmFinder, Problem
+from palm_runtime.bundle.reader import Bundle
+from palm_runtime.device.golden import read_golden
+from palm_runtime.device.scenes import Scene, View, render
+from palm_runtime.device.steps import Values, distance, thumbnail
+from palm_runtime.images.reading import read_image
+from palm_runtime.stream.capture import Capture
+from palm_runtime.stream.states import CaptureState
+
+NOISE, NOISY_COPIES, NOISE_LIMIT = 2, 12, 2.5  # grey levels; copies; times the largest change
+# What a value may always differ by: pixels, shares of 1, and grey levels. Verdicts have no slack.
+_SLACK = {"valleys": 0.5, "roi_corners": 0.5, "score": 0.01, "quality": 0.01, "roi": 1, "mask": 20}
+
+
+def golden_checks(model: ExportedModel, finder: PalmFinder, bundle: Bundle) -> list[Check]:
+    """A check for each golden scene that the model can play. `finder` has the model's options."""
+    golden, checks = read_golden(bundle), []
+    pictures = {case.picture: read_image(bundle.files[case.picture]) for case in golden.cases}
+    plain = [Scene(name, (View(name, side=len(each)),)) for name, each in pictures.items()]
+    for scene in (*plain, *golden.scenes):
+        if scene.call == "find" or model.options.stream:
+            images = [render(view, pictures[view.picture]) for view in scene.views]
+            fault = _fault(model, finder, scene, images)
+            checks.append(Check("golden", not fault, f"{scene.name}: {fault or 'as the runtime'}"))
+    return checks
+
+
+def _fault(
+    model: ExportedModel, finder: PalmFinder, scene: Scene, images: Sequence[np.ndarray]
+) -> str | None:
+    """The first of the model's values that is too far from the runtime's. `images` are BGR."""
+    options, rng = model.options, np.random.default_rng(0)
+
+    def play(source: PalmFinder | ExportedModel, images: Sequence[np.ndarray]) -> Values:
+        frames = [
+            Frame(image, mirrored=view.mirrored and options.pixels == "yuv")
+            for image, view in zip(images, scene.views, strict=True)
+        ]
+        if source is finder:
+            frames = [same_pixels(frame, options.pixels) for frame in frames]
+        if scene.call == "find":
+            return _values(source.find(frames[0], model.gives_masks))
+        if source is model:
+            return _captured(ExportedCapture(model), frames)
+        capture = finder.capture(steady_frames=options.steady_frames, side=options.side)
+        return _captured(capture, frames)
+
+    try:
+        found = play(model, images)
+    except FrameError as error:
+        return f"it fails: {error}"
+    copies = [play(finder, [noisy(i, NOISE, rng) for i in images]) for _ in range(NOISY_COPIES)]
+    missing = np.array(np.nan)
+    for name, expected in play(finder, images).items():
+        change = max(distance(copy.get(name, missing), expected) for copy in copies)
+        limit = NOISE_LIMIT * change + _SLACK.get(name.split()[0], 0)
+        if (gap := distance(found.get(name, missing), expected)) > limit:
+            return f"{name} differs from the runtime's by {gap:.3g} (limit {limit:.3g})"
+    return None
+
+
+def _captured(capture: Capture | ExportedCapture, frames: Sequence[Frame]) -> Values:
+    """The values of each frame. The two renew a verdict on different frames: skip those."""
+    values: Values = {}
+    for index, frame in enumerate(frames):
+        capture.update(frame)
+        seen = _values(capture.latest)
+        seen = {name: seen[name] for name in ("found", "side", "valleys", "roi") if name in seen}
+        seen["capture_state"] = np.array([capture.state == state for state in CaptureState])
+        values |= {f"{name} of frame {index}": each for name, each in seen.items()}
+    return values
+
+
+def _values(palm: Palm) -> Values:
+    seen = *palm.problems, *palm.ignored
+    values = {"found": palm.found, "usable": palm.usable}
+    values |= {problem.value: problem in seen for problem in Problem}
+    measures: dict[str, object] = {}
+    if palm.roi is not None:
+        measures = {name: getattr(palm, name) for name in _SLACK if name not in ("roi", "mask")}
+        measures |= {"side": palm.side == "right", "roi": thumbnail(palm.roi)}
+    if palm.mask is not None:
+        measures["mask"] = thumbnail(palm.mask)
+    return {name: np.array(value) for name, value in (values | measures).items()}
