@@ -4,7 +4,6 @@ The coarse levels are one pyramid of the whole buffer. A finer level is read onl
 needed, so a large frame costs little more than a small one.
 """
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -26,15 +25,15 @@ class Frame:
     """The model's input. `size` is the buffer's width and height, as float32 [2, 1].
 
     With `whole` false no pyramid is made, and each step reads only its own part of the buffer. That
-    is quicker for following a hand, and slower for a search. It may be a bool [1], which decides as
-    the model runs. An operator runs in the innermost branch that holds all its uses, so give each
-    branch a Frame of its own.
+    is quicker for following a hand, and slower for a fit. An operator runs in the innermost
+    branch that holds all its uses, so give each branch a Frame of its own.
     """
 
-    def __init__(self, buffer: Buffer, whole: bool | Tensor = True) -> None:
+    def __init__(self, buffer: Buffer, whole: bool = True) -> None:
         self.buffer, self.whole = buffer, whole
         self.size = buffer.size.float().reshape(2, 1)
         self.short_side = self.size.min(0, keep=False)
+        self._coarsest = level_for(self.short_side, 2)  # the last level that has two pixels a side
         self.centre = (self.size - 1) * 0.5
         self.mirrored = constant([False]) if buffer.mirrored is None else buffer.mirrored
 
@@ -74,7 +73,7 @@ class Frame:
         It holds at least `points` [2, n] and `margin` pixels of that level around them, as far as
         the buffer goes. Without points it is the whole buffer.
         """
-        if self.whole is False:
+        if not self.whole:
             return self.crop(level, points, margin)
         base, flat, places, shifts = self._pyramid
         level = level.clip(high=base + (_PYRAMID_LEVELS - 1))
@@ -100,7 +99,7 @@ class Frame:
         self, level: Tensor, points: Tensor | None, margin: Any
     ) -> tuple[Picture, Tensor]:
         """As `crop`, but the pixels are float32, and yet to be divided by the scalar."""
-        level = level.clip(high=level_for(self.short_side, 2))  # which leaves it two pixels
+        level = level.clip(high=self._coarsest)
         block, zoom = power_of_two(level), constant(1 / _POWERS).take(level)
         corner, size = constant([0, 0]), self.buffer.size / block
         if points is not None:
@@ -140,14 +139,7 @@ class Frame:
         return (grid(size) + 0.5) * (self.size / size) - 0.5
 
     @cached_property
-    def _pyramid(self) -> Sequence[Tensor]:
-        """The built pyramid or, unless `whole`, one that starts beyond every level."""
-        if not isinstance(self.whole, Tensor):
-            return self._built_pyramid()
-        none = [len(_POWERS)], np.zeros(1, np.uint8), np.zeros((1, 4), int), np.zeros((2, 1))
-        return choose(self.whole, self._built_pyramid, lambda: none)
-
-    def _built_pyramid(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _pyramid(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Its first level, its pictures end to end, their places, and [2, 16]: each level's shift.
 
         A place is a row of start, end, height and width. The pictures are not an ONNX sequence,

@@ -104,7 +104,8 @@ class _Packed:
 
     def _bytes(self, points: Tensor) -> Tensor:
         flat, size, depth = self._image.reshape(-1), _column(self.size), self._depth
-        return rounded(interpolate(flat, points, size, self.size[0] * depth, depth, min(depth, 3)))
+        stride = self.size[0] * depth
+        return rounded(interpolate([flat], points, size, stride, depth, min(depth, 3)))
 
 
 class _Planes:
@@ -120,6 +121,8 @@ class _Planes:
         )
         self.turns: Tensor | None = rotation / 90 % 4
         self.mirrored: Tensor | None = mirrored.to(bool)
+        self._pads_per_row, self._as_rows = self._y_stride * [-1, 1], join([[-1], self._y_stride])
+        self._pads_at_end = op.shape(self.inputs["y"]) * [0, 1]
 
     def _checked(self, layout: Tensor) -> Tensor:
         # Reckon how far the last row of Y, the last pixel of a U row and the last U row start.
@@ -146,9 +149,8 @@ class _Planes:
 
     def box(self, start: Tensor, end: Tensor, steps: Tensor | None) -> Tensor:
         # Negative pads cut the rows out, and a positive one completes a last row without padding.
-        plane, stride = self.inputs["y"], self._y_stride
-        pads = join([start, end]).take([1, 3]) * (stride * [-1, 1]) - op.shape(plane) * [0, 1]
-        rows = op.pad(plane, pads).reshape(-1, stride)
+        pads = join([start, end]).take([1, 3]) * self._pads_per_row - self._pads_at_end
+        rows = op.reshape(op.pad(self.inputs["y"], pads), self._as_rows)
         return op.slice(rows, start * [1, 0], end, [1, 0], steps)
 
     def mean_luma(self, x: Tensor, y: Tensor, count: int) -> Tensor:
@@ -158,11 +160,10 @@ class _Planes:
         half = _column((self.size + 1) / 2)
         places = (points + 0.5) * (half / _column(self.size)) - 0.5
         planes = [self.inputs[name] for name in "vu"]
-        chroma = [interpolate(each, places, half, self._uv_stride, self._step) for each in planes]
-        return rounded(join(chroma))
+        return rounded(interpolate(planes, places, half, self._uv_stride, self._step))
 
     def colour(self, points: Tensor) -> Tensor:
-        luma = interpolate(self.inputs["y"], points, _column(self.size), self._y_stride)
+        luma = interpolate([self.inputs["y"]], points, _column(self.size), self._y_stride)
         return join([rounded(luma), self.chroma(points)])
 
 

@@ -3,6 +3,7 @@
 It is written with gathers, which onnxruntime runs three times as fast as GridSample.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,25 +40,32 @@ def sample(pixels: Tensor, places: Tensor) -> Tensor:
     """float32 [1, n]: the values of `pixels` [h, w] at `places` [2, n], not rounded."""
     sides = op.shape(pixels)
     size = sides.take([[1], [0]]).float()
-    return interpolate(pixels.reshape(-1), places, size, sides.take([1]).to(np.int32))
+    return interpolate([pixels.reshape(-1)], places, size, sides.take([1]).to(np.int32))
 
 
 def interpolate(
-    flat: Tensor, places: Tensor, size: Tensor, stride: Tensor, step: Any = 1, channels: int = 1
+    planes: Sequence[Tensor],
+    places: Tensor,
+    size: Tensor,
+    stride: Tensor,
+    step: Any = 1,
+    depth: int = 1,
 ) -> Tensor:
-    """float32 [channels, n]: the values at `places` [2, n] of a picture stored in `flat`.
+    """float32 [channels, n]: the values at `places` [2, n] of a picture stored in flat `planes`.
 
     `size`, float32 [2, 1], is at least 2 each way. Rows are `stride` apart and pixels `step`, in an
-    integer type that can index `flat`. A pixel's channels lie side by side.
+    integer type that can index a plane. The channels are several planes of one layout or, in a
+    single plane, `depth` values side by side.
     """
     places = places.clip(0).clip(high=size - SHORT_OF_LAST)
     whole = places.to(stride.dtype)
     across, down = op.split(places - whole.float(), outputs_count=2)
     x, y = op.split(whole, outputs_count=2)
     first = y * stride + x * step
-    rows, columns, layers = np.indices((2, 2, channels)).reshape(3, -1, 1)
-    indices = first + (stride * rows + (step * columns + layers))
-    values = op.gather_elements(flat, indices.reshape(-1)).reshape(4 * channels, -1)
+    rows, columns, layers = np.indices((2, 2, depth)).reshape(3, -1, 1)
+    indices = (first + (stride * rows + (step * columns + layers))).reshape(-1)
+    read = [op.gather_elements(plane, indices).reshape(4 * depth, -1) for plane in planes]
+    values = join(read, 1).reshape(4 * len(planes), -1) if len(planes) > 1 else read[0]
     return _mixed(_mixed(values.float(), down), across)
 
 

@@ -1,11 +1,14 @@
 """Lowers the first half of `stream.tracker`: finds a frame's hand, and cuts its ROI.
 
-A frame gets up to two rounds of one loop. The first tries to carry the last verdict; the second
-makes a new fit. They share the operators that describe the hand and cut the ROI, since each copy of
-those makes the file slower to open. A slightly changed ROI is simply fitted again.
+A frame gets up to three rounds of one loop. The first tries to carry the last verdict. If that
+fails, the next makes a new fit, and the last takes that fit's appearance. They share the operators
+that describe, smooth and cut, since each copy of those makes the file slower to open.
+
+A slightly changed ROI is simply fitted again.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +30,8 @@ from palm_runtime.stream.signature import SIDE
 class Located(NamedTuple):
     """What the stages made of a frame. Unless the packed `fit` is `accepted`, there is no hand.
 
-    `task` is the last that `StreamLocator` did, and `motion` the packed record after smoothing.
-    `followed` says that the last hand was not lost, and `near` that this one lies where it did.
+    `task` is the last that `StreamLocator` did, and `motion` the hand's packed record. `followed`
+    says that the last hand was not lost.
     """
 
     accepted: Tensor
@@ -36,16 +39,17 @@ class Located(NamedTuple):
     fit: Tensor
     motion: Tensor
     followed: Tensor
-    near: Tensor
 
 
 class Seen(NamedTuple):
     """If a hand is `found`: the `corners`, `pixels` and `summary` of its judged ROI.
 
-    A hand with a new fit also has the `square` that its traits are taken from.
+    `near` says that it lies where the last hand did. A hand with a new fit also has the `square`
+    that its traits are taken from.
     """
 
     found: Tensor
+    near: Tensor
     corners: Tensor
     pixels: Tensor
     summary: Tensor
@@ -58,6 +62,11 @@ class Sighting(NamedTuple):
     located: Located
     seen: Seen
     appearance: Tensor
+
+    @classmethod
+    def of(cls, parts: Sequence[Tensor]) -> "Sighting":
+        count = len(Located._fields)
+        return cls(Located(*parts[:count]), Seen(*parts[count:-1]), parts[-1])
 
 
 class Memory(NamedTuple):
@@ -77,51 +86,46 @@ class Looker:
     ) -> None:
         self._locator, self._describer, self._memory = locator, describer, memory
         self._frame, self._spec = Frame(buffer, whole=False), describer.options.spec.stream
-        self._last = Moved(memory.motion.shape, memory.motion)
 
     def look(self, task: Tensor, judge: Tensor) -> Sighting:
         """`task` is as in `StreamLocator`, or NOTHING. `judge`, a bool [1], forbids carrying."""
-        memory, count = self._memory, len(Located._fields)
+        memory, no = self._memory, constant([False])
         due = judge | (memory.since_judged >= memory.track.judge_wait)
 
-        def one_round(index: Tensor, *_: Tensor) -> list[Tensor]:
-            carrying = (task < 0) & (index < 1) & ~due
-            located, seen, appearance = self._round(task, carrying)
-            return [carrying & ~seen.found, *located, *seen, appearance]
+        def one_round(index: Tensor, *state: Tensor) -> list[Tensor]:
+            return self._round(Sighting.of(state), (task < 0) & (index < 1) & ~due)
 
-        # Until a round has run, these only stand in for tensors of their types.
-        blank = growing(constant([0.0]), 1)
-        located = Located(constant([False]), task, blank, blank, *[constant([False])] * 2)
-        first = [*located, *_unseen(), growing(constant([[0.0]]), 2)]
-        *parts, appearance = repeat(2, first, one_round, task.to(bool))
-        return Sighting(Located(*parts[:count]), Seen(*parts[count:]), appearance)
+        located = Located(no, task, self._locator.no_fit().packed, memory.motion.packed, no)
+        seen = no, no, np.zeros((2, 4)), _no_pixels(), growing(constant([0.0]), 1), _no_pixels()
+        first = [*located, *seen, growing(constant([[0.0]]), 2)]
+        return Sighting.of(repeat(3, first, one_round, task.to(bool)))
 
-    def _round(self, task: Tensor, carrying: Tensor) -> Sighting:
-        frame, spec, track = self._frame, self._spec, self._memory.track
-        located = self._locate(task, ~carrying)
-        motion = self._memory.motion.layout.unpack(located.motion)
+    def _round(self, before: Sighting, carrying: Tensor) -> list[Tensor]:
+        """Whether another round is needed, and then the parts of a `Sighting`."""
+        spec, track, last = self._spec, self._memory.track, self._memory.motion
+        describing = before.located.accepted
+        located = self._locate(before.located, ~(carrying | describing))
+        fitted, motion = located.accepted & ~describing, last.layout.unpack(located.motion)
         start = Moved(op.where(carrying, motion.expected, motion.shape), motion)
-        followed, arrived, appearance = follow(
-            self._locator, frame, start, track.appearance, spec, carrying, located.accepted
+        moved, arrived, appearance = follow(
+            self._locator, self._frame, start, track.appearance, spec, carrying, describing
         )
-
-        def moved_on() -> list[Tensor]:
-            fit = Moved(followed, motion)
-            last = Moved(motion.shape, motion)
-            shape, expected = smoothed(last, fit, in_place(last, fit, spec), spec)
-            return [shape, motion.but(shape=shape, expected=expected)]
 
         def measured() -> list[Tensor]:
-            shape, after = choose(carrying, moved_on, lambda: [motion.shape, motion.packed])
-            corners, square, pixels = self._cuts(shape, located.accepted)
+            old, new = Moved(last.shape, last), Moved(moved, motion)
+            near = in_place(old, new, spec)
+            shape, expected = smoothed(old, new, near & (carrying | located.followed), spec)
+            corners, square, pixels = self._cuts(shape, fitted)
             summary = signature.summarise(pixels)
-            same = signature.matches(summary, track.summary, track.tolerance)
-            return [after, *Seen(located.accepted | same, corners, pixels, summary, square)]
+            found = fitted | signature.matches(summary, track.summary, track.tolerance)
+            after = motion.but(shape=shape, expected=expected)
+            return [after, *Seen(found, near, corners, pixels, summary, square)]
 
-        after, *seen = choose(
-            arrived | located.accepted, measured, lambda: [motion.packed, *_unseen()]
+        after, found, *seen = choose(
+            (carrying & arrived) | fitted, measured, lambda: [motion.packed, *before.seen]
         )
-        return Sighting(located._replace(motion=after), Seen(*seen), appearance)
+        more = (carrying & ~found) | fitted
+        return [more, *located._replace(motion=after), found, *seen, appearance]
 
     def _cuts(self, shape: Tensor, judged: Tensor) -> list[Tensor]:
         """The judged ROI's corners, the square for the traits if `judged`, and the ROI's pixels."""
@@ -140,9 +144,9 @@ class Looker:
 
         return repeat(2, [np.zeros((2, 4)), _no_pixels(), _no_pixels()], cut)
 
-    def _locate(self, task: Tensor, wanted: Tensor) -> Located:
-        """Do the task, if that is `wanted`, and then search in full if there is cause."""
-        memory, spec, last = self._memory, self._spec, self._last
+    def _locate(self, first: Located, wanted: Tensor) -> Located:
+        """Do the task of `first`, if `wanted`, and then search in full if there is cause."""
+        memory, spec = self._memory, self._spec
         usable, rivals = memory.track.usable > 0, Rivals(self._locator, spec, self._frame)
         expected = Moved(memory.motion.expected, memory.motion)
 
@@ -150,7 +154,7 @@ class Looker:
             before = Located(*state)
             task = op.where(index > 0, ALL, before.task)
             locator = StreamLocator(self._locator, task, expected, memory.turn, spec)
-            found = locator.find(Frame(self._frame.buffer, locator.searches))
+            found = locator.find(Frame(self._frame.buffer))
             winner = rivals.winner(locator.unpack(before.fit), found, usable)
             fit = locator.unpack(op.where(before.followed, winner, found.packed))
             followed = before.followed | (fit.accepted & ~locator.searches)
@@ -161,21 +165,16 @@ class Looker:
             partial = task.equals(SOME) & fit.accepted & (memory.turn > 0)
             again = partial | (~locator.searches & (challenged | ~fit.accepted))
 
-            near = in_place(last, fit, spec)
-            shape, ahead = smoothed(last, fit, near & followed, spec)
             motion = memory.motion.layout.pack(
-                shape=shape, expected=ahead, sign=fit.sign, margin=fit.margin, length=fit.length
+                shape=fit.shape,
+                expected=fit.shape,
+                sign=fit.sign,
+                margin=fit.margin,
+                length=fit.length,
             )
-            return [again, *Located(fit.accepted, task, fit.packed, motion, followed, near)]
+            return [again, *Located(fit.accepted, task, fit.packed, motion, followed)]
 
-        no = constant([False])
-        first = Located(no, task, self._locator.no_fit().packed, memory.motion.packed, no, no)
         return Located(*repeat(2, first, attempt, wanted))
-
-
-def _unseen() -> list[Any]:
-    """The fields of a `Seen` with no hand."""
-    return [[False], np.zeros((2, 4)), _no_pixels(), growing(constant([0.0]), 1), _no_pixels()]
 
 
 def _no_pixels() -> Tensor:

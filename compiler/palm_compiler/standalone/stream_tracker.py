@@ -125,7 +125,7 @@ class Update:
             traits = signature.traits(self._seen.square.float(), self._appearance, self._spec)
             clear = _only(palm.problems, DISTANCE)
             identities = stream_identity.identify(
-                known, self._clock, traits, clear, located.near, self._spec
+                known, self._clock, traits, clear, self._seen.near, self._spec
             )
             number = tracker.identities.unpack(identities).number
             cut_to = located.followed & ~number.equals(known.number)
@@ -167,7 +167,7 @@ class Update:
         """
         verdict, most = self._describer.judge(frame, fit, cut), self._spec.back_votes
         back = flag(verdict.problems, Problem.BACK_OF_HAND)
-        earlier = track.back_votes * (self._located.near & self._located.followed).float()
+        earlier = track.back_votes * (self._seen.near & self._located.followed).float()
         votes = (earlier + op.where(back, [1.0], [-1.0])).clip(-most, most)
         problems = verdict.problems | flags({Problem.BACK_OF_HAND: votes > 0})
         return [problems, verdict.quality, votes, back & (votes <= 0), back ^ (votes > 0)]

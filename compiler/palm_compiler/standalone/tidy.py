@@ -21,7 +21,8 @@ from palm_compiler.standalone.unread import split_in_runs
 OPSET, IR_VERSION = 13, 7
 ERROR_PREFIX = "palmedge: "  # of the nodes that keep their names, which say what input is wrong
 _DROPPABLE = "Cast", "Expand", "Slice"
-_SMALL_TABLE = 64  # numbers
+# Numbers. A longer table is unpacked as the model opens, which takes time but keeps the file small.
+_SMALL_TABLE = 1536
 
 
 @dataclass
