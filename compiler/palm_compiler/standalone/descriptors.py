@@ -20,7 +20,7 @@ def describe(frame: Frame, centres: Tensor, steps: Tensor, cell: float) -> Tenso
     The columns of `steps` [2, 2] are the steps of one patch pixel across and down.
     """
     reach = patch_reach(cell)
-    level = level_for(op.reduce_l2(steps).reshape(1), math.sqrt(2) * FINEST_STEP)
+    level = level_for(op.reduce_l2(steps, keepdims=0), math.sqrt(2) * FINEST_STEP)
     picture = frame.grey(level, centres, math.sqrt(2) * reach * 2 * FINEST_STEP)
     pixels = np.indices((2 * reach + 1,) * 2)[::-1].reshape(2, -1) - reach
     offsets = (steps * picture.zoom) @ pixels

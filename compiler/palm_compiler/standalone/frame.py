@@ -4,6 +4,7 @@ The coarse levels are one pyramid of the whole buffer. A finer level is read onl
 needed, so a large frame costs little more than a small one.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -25,11 +26,12 @@ class Frame:
     """The model's input. `size` is the buffer's width and height, as float32 [2, 1].
 
     With `whole` false no pyramid is made, and each step reads only its own part of the buffer. That
-    is quicker for following a hand, and slower for a fit. An operator runs in the innermost
-    branch that holds all its uses, so give each branch a Frame of its own.
+    is quicker for following a hand, and slower for a search. It may be a bool [1], which decides as
+    the model runs. An operator runs in the innermost branch that holds all its uses, so give each
+    branch a Frame of its own.
     """
 
-    def __init__(self, buffer: Buffer, whole: bool = True) -> None:
+    def __init__(self, buffer: Buffer, whole: bool | Tensor = True) -> None:
         self.buffer, self.whole = buffer, whole
         self.size = buffer.size.float().reshape(2, 1)
         self.short_side = self.size.min(0, keep=False)
@@ -73,7 +75,7 @@ class Frame:
         It holds at least `points` [2, n] and `margin` pixels of that level around them, as far as
         the buffer goes. Without points it is the whole buffer.
         """
-        if not self.whole:
+        if self.whole is False:
             return self.crop(level, points, margin)
         base, flat, places, shifts = self._pyramid
         level = level.clip(high=base + (_PYRAMID_LEVELS - 1))
@@ -139,7 +141,14 @@ class Frame:
         return (grid(size) + 0.5) * (self.size / size) - 0.5
 
     @cached_property
-    def _pyramid(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _pyramid(self) -> Sequence[Tensor]:
+        """The built pyramid or, unless `whole`, one that starts beyond every level."""
+        if not isinstance(self.whole, Tensor):
+            return self._built_pyramid()
+        none = [len(_POWERS)], np.zeros(1, np.uint8), np.zeros((1, 4), int), np.zeros((2, 1))
+        return choose(self.whole, self._built_pyramid, lambda: none)
+
+    def _built_pyramid(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Its first level, its pictures end to end, their places, and [2, 16]: each level's shift.
 
         A place is a row of start, end, height and width. The pictures are not an ONNX sequence,
@@ -168,9 +177,11 @@ class Frame:
 def level_for(step: Tensor, unit: float = 1) -> Tensor:
     """int64 [1]: the coarsest level whose pixels are no wider than `step / unit`.
 
-    `step` is float32 [1]. For [n, 1] the result is [n, 1].
+    `step` is float32 [] or [1]. For [n, 1] the result is [n, 1].
     """
-    return (step >= _POWERS[1:] * unit).to(int).sum(-1)
+    # The first level whose widest step is not less than this one ties with all the later ones.
+    widest = np.nextafter(np.float32(2 * _POWERS * unit), np.float32(0))
+    return op.arg_max(op.min([step, widest]), axis=-1)
 
 
 def power_of_two(level: Tensor) -> Tensor:

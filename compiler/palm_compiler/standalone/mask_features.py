@@ -25,7 +25,7 @@ def outline_prior(corners: Tensor, size: Tensor, spec: MaskSpec) -> Tensor:
     width, height = size.split(1, 1)
     on_arm = corners[1] > height - spec.wrist_zone * spec.hand_length
     starts = corners + on_arm.float() * height * [[0], [1]]
-    ends = join([starts[:, 1:], starts[:, :1]], 1)
+    ends = starts.take(np.roll(np.arange(spec.vertices), -1), 1)
     middles, half = (starts + ends) * 0.5, lengths(ends - starts) * 0.5 + 1e-6
     along = (ends - starts + [[2e-6], [0]]) / (2 * half)
     pixels = grid(size)

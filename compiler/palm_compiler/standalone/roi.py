@@ -47,7 +47,7 @@ def in_order(corners: Tensor, swapped: Tensor) -> Tensor:
 
 def side_of(corners: Tensor) -> Tensor:
     """float32 [1]: the length of an ROI's top side."""
-    return lengths(corners @ _SIDES)[0]
+    return lengths(corners @ _SIDES[:, :1])
 
 
 class Cutter(NamedTuple):

@@ -6,7 +6,6 @@ from itertools import product
 import numpy as np
 
 from palm_compiler.standalone.layouts import Buffer, argument
-from palm_compiler.standalone.points import lengths
 from palm_compiler.standalone.result import PROBLEMS, Palm, flag
 from palm_compiler.standalone.stream_signature import likeness
 from palm_compiler.standalone.stream_state import Layout, Record
@@ -238,7 +237,8 @@ class Capture:
 
 def _step(before: Tensor, now: Tensor) -> Tensor:
     """float32 [1]: the longest move of an ROI's corner, over its side. Corners are [4, 2]."""
-    return lengths((now - before).T).max(0) / lengths((now[1] - now[0]).T)
+    moves, side = (op.reduce_l2(v, axes=[1], keepdims=0) for v in (now - before, now[1] - now[0]))
+    return moves.max(0) / side
 
 
 def _index(state: CaptureState) -> np.ndarray:

@@ -26,6 +26,9 @@ from palm_compiler.standalone.stream_state import Record
 from palm_compiler.standalone.tensors import Tensor, choose, constant, growing, op, repeat
 from palm_runtime.stream.signature import SIDE
 
+# Of the short side. A longer hand is refitted quicker from a pyramid than from four crops.
+_LARGE_HAND = 0.5
+
 
 class Located(NamedTuple):
     """What the stages made of a frame. Unless the packed `fit` is `accepted`, there is no hand.
@@ -154,7 +157,8 @@ class Looker:
             before = Located(*state)
             task = op.where(index > 0, ALL, before.task)
             locator = StreamLocator(self._locator, task, expected, memory.turn, spec)
-            found = locator.find(Frame(self._frame.buffer))
+            large = memory.motion.length > self._frame.short_side * _LARGE_HAND
+            found = locator.find(Frame(self._frame.buffer, locator.searches | large))
             winner = rivals.winner(locator.unpack(before.fit), found, usable)
             fit = locator.unpack(op.where(before.followed, winner, found.packed))
             followed = before.followed | (fit.accepted & ~locator.searches)

@@ -199,6 +199,20 @@ def test_opening_and_running_print_no_warning(capfd, options):
     assert capfd.readouterr().err == ""
 
 
+@pytest.mark.parametrize(
+    "options", [{"pixels": "rgb"}, {"pixels": "yuv", "stream": True, "mask": True}]
+)
+def test_onnxruntime_has_only_constants_to_fold(capfd, options):
+    """Any other optimiser that finds work adds up to a fifth to the time to open the model."""
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level = 1
+    onnxruntime.InferenceSession(exported(**options).data, settings)
+    outcomes = re.findall(r"GraphTransformer (\w+) modified: (\d)", capfd.readouterr().err)
+    if not outcomes:
+        pytest.skip("this onnxruntime does not log its optimisers")
+    assert {name for name, changed in outcomes if changed == "1"} == {"ConstantFolding"}
+
+
 @pytest.mark.parametrize("options", [{"pixels": "rgb"}, {"pixels": "yuv", "stream": True}])
 def test_every_output_of_a_split_is_read(options):
     """onnxruntime 1.15 wrote an unread one over another tensor, from a session's second run on."""
