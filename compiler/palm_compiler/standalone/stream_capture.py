@@ -7,6 +7,7 @@ import numpy as np
 
 from palm_compiler.standalone.layouts import Buffer, argument
 from palm_compiler.standalone.result import PROBLEMS, Palm, flag
+from palm_compiler.standalone.stream_outputs import HELD, Held, Status, outputs
 from palm_compiler.standalone.stream_signature import likeness
 from palm_compiler.standalone.stream_state import Layout, Record
 from palm_compiler.standalone.stream_tracker import Step, Tracker, Update
@@ -16,8 +17,6 @@ from palm_runtime.stream import capture as runtime
 from palm_runtime.stream.states import HANDING_OVER, CaptureState, Facts, decide
 
 STATES = list(CaptureState)
-# The fields of the captured palm that are outputs, beside its ROI.
-_HELD = Layout(valleys=(4, 2), roi_corners=(4, 2), side=1, score=1, quality=1)
 
 
 class Capture:
@@ -26,7 +25,7 @@ class Capture:
     def __init__(self, tracker: Tracker, options: runtime.Capture) -> None:
         self._tracker, self._options, self._spec = tracker, options, tracker.spec
         self._size = tracker.describer.options.roi_size
-        self._kept = Layout(traits=tracker.traits_length, palm=_HELD.length)  # zero traits: none
+        self._kept = Layout(traits=tracker.traits_length, palm=HELD.length)  # zero traits: none
         self._counts = Layout(
             count=1,
             hand_id=1,
@@ -64,65 +63,39 @@ class Capture:
         update = Update(self._tracker, buffer, state.tracker, state.wants_verdict > 0)
         names: list[str] = []
 
-        def named(outputs: dict[str, Tensor]) -> list[Tensor]:
-            names[:] = outputs
-            return list(outputs.values())
+        def named(palm: Palm, status: Status, held: Held) -> list[Tensor]:
+            mask = self._tracker.describer.mask
+            values = outputs(palm, status, held, self._layout.length, self._size, mask)
+            names[:] = values
+            return list(values.values())
 
         # Each branch makes the outputs itself, so that an idle frame's are plain constants.
         values = choose(
             update.found,
-            lambda: named(self._with_hand(state, update.with_hand())),
-            lambda: named(self._without_hand(state, *update.without_hand())),
+            lambda: named(*self._with_hand(state, update.with_hand())),
+            lambda: named(*self._without_hand(state, *update.without_hand())),
         )
         return {"state": packed}, dict(zip(names, values, strict=True))
 
-    def _with_hand(self, state: Record, step: Step) -> dict[str, Tensor]:
-        after, index, progress, hand_id, hint = self._count(state, step)
+    def _with_hand(self, state: Record, step: Step) -> tuple[Palm, Status, Held]:
+        status, hint = self._count(state, step)
 
-        def captured() -> list[Tensor]:
-            kept = self._layout.unpack(after)
-            return [kept.counts[-_HELD.length :], kept.roi.to(np.uint8)]
+        def captured() -> Held:
+            kept = self._layout.unpack(status.state)
+            return Held(kept.counts[-HELD.length :], kept.roi.to(np.uint8))
 
-        held = choose(progress >= 1, captured, self._nothing_held)
-        return self._outputs(step.palm._replace(hint=hint), after, index, progress, hand_id, *held)
+        held = choose(status.progress >= 1, captured, lambda: Held.nothing(self._size))
+        return step.palm._replace(hint=hint), status, Held(*held)
 
-    def _without_hand(self, state: Record, palm: Palm, tracker: Tensor) -> dict[str, Tensor]:
+    def _without_hand(
+        self, state: Record, palm: Palm, tracker: Tensor
+    ) -> tuple[Palm, Status, Held]:
         after, index = state.but(tracker=tracker, last_id=0), constant(_index(CaptureState.WAITING))
-        progress, hand_id = constant([0.0]), constant([0], np.int32)
-        return self._outputs(palm, after, index, progress, hand_id, *self._nothing_held())
+        status = Status(after, index, constant([0.0]), constant([0], np.int32))
+        return palm, status, Held.nothing(self._size)
 
-    def _nothing_held(self) -> list[Tensor]:
-        points = np.zeros((4, 2))
-        held = _HELD.pack(valleys=points, roi_corners=points, side=-1, score=0, quality=0)
-        return [held, op.expand(np.uint8(0), [self._size**2])]
-
-    def _outputs(
-        self,
-        palm: Palm,
-        after: Tensor,
-        index: Tensor,
-        progress: Tensor,
-        hand_id: Tensor,
-        held: Tensor,
-        roi: Tensor,
-    ) -> dict[str, Tensor]:
-        """All the model's. `held` and `roi` are the captured palm's, both flat."""
-        size, captured = self._size, _HELD.unpack(held)
-        return palm.outputs(size, self._tracker.describer.mask) | {
-            "next_state": after.reshape(self._layout.length),
-            "capture_state": index.reshape(),
-            "progress": progress.reshape(),
-            "hand_id": hand_id.reshape(),
-            "captured_roi": roi.reshape(size, size),
-            "captured_valleys": captured.valleys,
-            "captured_roi_corners": captured.roi_corners,
-            "captured_side": captured.side.to(np.int32).reshape(),
-            "captured_score": captured.score.reshape(),
-            "captured_quality": captured.quality.reshape(),
-        }
-
-    def _count(self, state: Record, step: Step) -> list[Tensor]:
-        """For a frame with a hand: the next state, the index in STATES, progress, id and hint."""
+    def _count(self, state: Record, step: Step) -> tuple[Status, Tensor]:
+        """Count a frame with a hand. It also gives the hint, int32 [1]."""
         palm, spec, wanted = step.palm, self._spec, self._options.steady_frames
         before = self._counts.unpack(state.counts)
         suitable = palm.usable
@@ -189,7 +162,7 @@ class Capture:
         progress = (op.mod(count, float(wanted), fmod=1) / wanted).clip(low=handed.float())
         refused = index.equals(_index(CaptureState.ADJUSTING))
         hint = op.where(refused, palm.hint, index + len(PROBLEMS))
-        return [after, index, progress, step.hand_id.to(np.int32), hint]
+        return Status(after, index, progress, step.hand_id.to(np.int32)), hint
 
     def _keep(
         self,
@@ -213,13 +186,13 @@ class Capture:
             old.traits * (same.float() * firm),
         )
         alike = likeness(traits, step.traits) >= self._spec.same_view
-        better = palm.quality > _HELD.unpack(old.palm).quality
+        better = palm.quality > HELD.unpack(old.palm).quality
         taken = suitable & ((steady & better) | ~alike)
         on_trial = (taken & ~(steady | (count >= wanted))).float()
         kept, roi = choose(
             taken,
             lambda: [
-                self._kept.pack(traits=step.traits, palm=_HELD.pack(**palm._asdict())),
+                self._kept.pack(traits=step.traits, palm=HELD.pack(**palm._asdict())),
                 palm.roi.float().reshape(-1),
             ],
             lambda: [old.but(traits=traits), state.roi],

@@ -71,3 +71,12 @@ def test_points_turn_upright_and_back(rotation):
     np.testing.assert_allclose(upright, columns(frame.to_upright(points)), atol=1e-4)
     np.testing.assert_allclose(back, columns(points), atol=1e-4)
     assert tuple(size.ravel()) == frame.size
+
+
+@pytest.mark.parametrize("pixels", PIXELS)
+def test_the_thumbnail_is_the_runtimes_and_fits_any_frame(pixels):
+    thumbnail, image = lowered(lambda frame: frame.thumbnail((40, 30)), pixels), blobs(640, 480)
+    expected = same_pixels(image, pixels).thumbnail((40, 30))
+    assert np.abs(thumbnail(image)[0].reshape(30, 40) - expected).max() < 1.5
+    for shape in (16, 16), (17, 901):
+        assert thumbnail(np.full(shape, 77, np.uint8))[0] == pytest.approx(77)
