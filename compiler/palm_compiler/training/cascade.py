@@ -119,13 +119,13 @@ def all_features(
 ) -> tuple[np.ndarray, np.ndarray]:
     """`Cascade.features` in batches, under a progress bar named `what`.
 
-    Returns the stage's features, float32 [n, d], and the axes of the hand frames, complex64 [n, 1].
+    Returns the stage's features, float32 [n, d], and the hands' axes, complex64 [n, points].
     """
     count = len(hands.shapes)
     features = np.empty(
         (count, cascade.spec.feature_length(cascade.spec.stages[stage])), np.float32
     )
-    axes = np.empty((count, 1), np.complex64)
+    axes = np.empty_like(hands.shapes, np.complex64)
     for rows in progress(batches(count, _BATCH), what):
         features[rows], axes[rows] = cascade.features(hands.take(rows), stage)
     return features, axes

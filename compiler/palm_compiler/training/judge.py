@@ -11,7 +11,7 @@ from palm_compiler.data.errors import DataError
 from palm_compiler.data.metrics import valley_error
 from palm_compiler.model.fitted import Fitted, KernelMachine, Stage
 from palm_compiler.progress import batches, progress
-from palm_compiler.solvers.kernel import KernelRecipe, Targets, fit_kernel
+from palm_compiler.solvers.kernel import KernelRecipe, Targets, fit_kernel, outputs
 from palm_compiler.solvers.svm import linear_svm, train_linear
 from palm_compiler.training.cascade import perturbed, predict, rough_shapes
 from palm_compiler.training.scenes import Scene, truth
@@ -39,7 +39,8 @@ class JudgeRecipe:
     """A recipe's `[judge]` table: the verifier and the gate.
 
     Both learn from new scenes: `scenes` with a hand, and `empty` without. `kernel` sizes the
-    verifier; with `linear` it is a linear SVM of C `cost`, as the gate always is.
+    verifier; with `linear` it is a linear SVM of C `cost`. So is the gate, unless `gate` sizes
+    a kernel one.
 
     The verifier accepts a raw margin over `strictness`, and is sure at `sure` beyond that. A kernel
     verifier can have a second margin, with `close_up_strictness`, for hands longer than
@@ -49,6 +50,7 @@ class JudgeRecipe:
     """
 
     kernel: KernelRecipe = KernelRecipe(40, 96, noise=0.4, decay=2e-3)  # noqa: RUF009
+    gate: KernelRecipe | None = None
     scenes: Annotated[int, Range(1, 200_000)] = 20_000
     empty: Annotated[int, Range(0, 50_000)] = 12_000
     cost: Annotated[float, Range(1e-9, 1e3)] = 2e-5
@@ -143,10 +145,26 @@ def fit_judge(
     else:
         verify = _kernel_verifier(trials, right, right | wrong, recipe, rng)
     first = features[:, : cascade.spec.feature_length(cascade.spec.stages[0])]
-    gate = _linear(first, right, right | np.isinf(errors), recipe.cost, rng)
-    level = np.quantile(gate.decision_function(first[right]), 1 - recipe.gate_recall)
+    gate = _gate(first, right, right | np.isinf(errors), recipe, rng)
     spec = JudgeSpec(recipe.sure, back=False, together=False, close_up_from=recipe.close_up_from)
-    return spec, {"verify": verify, "gate": linear_svm(gate, float(level))}
+    return spec, {"verify": verify, "gate": gate}
+
+
+def _gate(
+    features: np.ndarray,
+    right: np.ndarray,
+    clear: np.ndarray,
+    recipe: JudgeRecipe,
+    rng: np.random.Generator,
+) -> Fitted:
+    """An SVM that passes the share `gate_recall` of the `right` rows of `features` [n, d]."""
+    if recipe.gate is None:
+        svm = _linear(features, right, clear, recipe.cost, rng)
+        level = np.quantile(svm.decision_function(features[right]), 1 - recipe.gate_recall)
+        return linear_svm(svm, float(level))
+    machine = fit_kernel(features, Targets(right, worth=clear), recipe.gate, rng)
+    level = np.quantile(outputs(machine, features[right]), 1 - recipe.gate_recall)
+    return replace(machine, bias=machine.bias - np.float32(level))
 
 
 def _kernel_verifier(

@@ -93,11 +93,23 @@ class Hands(NamedTuple):
 
 
 class Descent(NamedTuple):
-    """The n fitted `hands`; all the stages' `features`, float32 [n, d]; the last `axes` [n, 1]."""
+    """The n fitted `hands`; all the stages' `features`, float32 [n, d]; and their last `axes`."""
 
     hands: Hands
     features: np.ndarray
     axes: np.ndarray
+
+
+class _Layout(NamedTuple):
+    """How one product serves a stage whose input is `length` wide.
+
+    `shapes @ matrix` holds the axis once for each point, the points less the origin, and then the
+    sites of each of the `groups`. Each has its cell, its columns there and those in the input.
+    """
+
+    matrix: np.ndarray
+    groups: list[tuple[float, slice, slice]]
+    length: int
 
 
 class Cascade:
@@ -108,7 +120,7 @@ class Cascade:
         self.mean = as_points(spec.mean_shape)
         self.pose_matrix = pose_matrix(self.mean, np.array(spec.pose_weights))
         self.valley_pose_matrix = pose_matrix(self.mean[:4], np.ones(4))
-        self._site_matrices = [list(map(self.site_matrix, stage)) for stage in spec.stages]
+        self._layouts = list(map(self._layout, spec.stages))
         self._names = list(spec.graphs())
 
     def descend(self, hands: Hands, run: RunGraph, gated: bool = False) -> Descent | None:
@@ -141,29 +153,40 @@ class Cascade:
         return (pose[:, :1] * self.mean + pose[:, 1:]).astype(np.complex64)
 
     def features(self, hands: Hands, stage: int) -> tuple[np.ndarray, np.ndarray]:
-        """A stage's input, float32 [n, d], and the hands' axes, complex64 [n, 1].
+        """A stage's input, float32 [n, d], and the hands' axes, complex64 [n, points].
 
-        The input is the descriptors and then, if `aligned`, the shape in the hand frame.
+        The input is the descriptors and then, if `aligned`, the shape in the hand frame. A hand's
+        axis is repeated for each point, since NumPy is quickest on arrays of one shape.
         """
-        pose, features = self.pose(hands), self.descriptors(hands, stage)
-        axes = pose[:, :1]
-        if self.spec.aligned:
-            shapes = (hands.shapes - pose[:, 1:]) / axes
-            features = np.concatenate((features, shapes.view(np.float32)), axis=1)
-        return features, axes
-
-    def descriptors(self, hands: Hands, stage: int) -> np.ndarray:
-        """float32 [n, d]: the square roots of the SIFT values of a stage's patches."""
         frames, known, mirrored = hands
         if not self.spec.aligned:
             known = np.concatenate((known, self.pose(hands)), axis=1)
-        parts = [
-            describe(frames, known.dot(matrix), mirrored, patches.cell)
-            for patches, matrix in zip(
-                self.spec.stages[stage], self._site_matrices[stage], strict=True
-            )
-        ]
-        return np.sqrt(np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0])
+        (matrix, groups, length), count = self._layouts[stage], len(self.mean)
+        known, features = known.dot(matrix), np.empty((len(known), length), np.float32)
+        for cell, sites, columns in groups:
+            np.sqrt(describe(frames, known[:, sites], mirrored, cell), features[:, columns])
+        axes = known[:, :count]
+        if self.spec.aligned:
+            shapes = features[:, -2 * count :].view(np.complex64)
+            np.divide(known[:, count : 2 * count], axes, shapes)
+        return features, axes
+
+    def _layout(self, stage: StagePatches) -> _Layout:
+        count = len(self.mean)
+        identity, axis, origin = self._basis()
+        parts, groups, column = [axis.repeat(count, axis=1), identity[:, :count] - origin], [], 0
+        for patches in stage:
+            start = sum(part.shape[1] for part in parts)
+            parts.append(self.site_matrix(patches))
+            sites = slice(start, start + parts[-1].shape[1])
+            groups.append((patches.cell, sites, slice(column, column := column + patches.length)))
+        return _Layout(np.hstack(parts), groups, self.spec.feature_length(stage))
+
+    def _basis(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The matrices that take a row of shapes to itself, to its axis and to its origin."""
+        identity = np.eye(len(self.mean) + 2 * (not self.spec.aligned), dtype=np.complex64)
+        axis, origin = np.hsplit(self.pose_matrix if self.spec.aligned else identity[:, -2:], 2)
+        return identity, axis, origin
 
     def site_matrix(self, patches: Patches) -> np.ndarray:
         """complex64 [points, k + 2]: `shapes @ this` is the `sites` that `describe` takes.
@@ -172,8 +195,7 @@ class Cascade:
         linear in the shape, so one product gives them all. Without `aligned` there are two more
         rows, for the picture's axis and origin.
         """
-        identity = np.eye(len(self.mean) + 2 * (not self.spec.aligned), dtype=np.complex64)
-        axis, origin = np.hsplit(self.pose_matrix if self.spec.aligned else identity[:, -2:], 2)
+        identity, axis, origin = self._basis()
         points = identity[:, [self.spec.points.index(name) for name in patches.points]]
         step = axis / patches.resolution
         return np.hstack((points, axis * as_points(patches.anchors) + origin, step, 1j * step))

@@ -25,18 +25,17 @@ def channels(grey: np.ndarray, redness: np.ndarray) -> np.ndarray:
     Channel 6 is highest for the Cr of skin.
     """
     height, width = redness.shape
-    across, down, falling, rising, bins, stacked, halved = _scratch(get_ident(), height, width)
-    cv2.absdiff(grey[1:-1, 2:], grey[1:-1, :-2], across)
-    cv2.absdiff(grey[2:, 1:-1], grey[:-2, 1:-1], down)
-    cv2.absdiff(grey[2:, 2:], grey[:-2, :-2], falling)
-    cv2.absdiff(grey[2:, :-2], grey[:-2, 2:], rising)
+    slopes, bins, pixels, halved = _scratch(get_ident(), height, width)
+    # As one long row, the picture takes a single loop. What wraps round lands in spare columns.
+    row, flat = grey.shape[1], grey.reshape(1, -1)
+    middle, end = row + 1, flat.size - row - 1
+    for slope, step in zip(slopes[2:], (1, row + 1, row, row - 1), strict=True):
+        cv2.absdiff(flat[:, middle + step : end + step], flat[:, middle - step : end - step], slope)
     # A slope less the one at right angles, cut off at zero, peaks in its own direction and is
     # gone 45 degrees away: a soft orientation bin in one 8-bit operation.
-    cv2.subtract(across, down, bins[0])
-    cv2.subtract(falling, rising, bins[1])
-    cv2.subtract(down, across, bins[2])
-    cv2.subtract(rising, falling, bins[3])
-    halved[:] = _halved(stacked)
+    cv2.subtract(slopes[0], slopes[1], bins[0])
+    cv2.subtract(slopes[1], slopes[0], bins[1])
+    halved[:] = _halved(pixels)
     edges = _halved(halved).reshape(ORIENTATIONS, height, width)
 
     result = np.empty((CHANNELS, height, width), np.float32)
@@ -53,15 +52,24 @@ def channels(grey: np.ndarray, redness: np.ndarray) -> np.ndarray:
     return result
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=128)
 def _scratch(thread: int, height: int, width: int) -> tuple[Any, ...]:
-    """The working arrays of `channels`, kept for each thread and size.
+    """The working arrays of `channels`, as views of the thread's memory.
 
-    Allocating them on every call would cost page faults.
+    The slopes come as two halves and then as four rows; the bins as two halves and then stacked.
     """
-    planes = np.empty((2, ORIENTATIONS, CELL * height, CELL * width), np.uint8)
-    halved = np.empty((ORIENTATIONS * 2 * height, 2 * width), np.float32)
-    return *planes[0], list(planes[1]), planes[1].reshape(-1, CELL * width), halved
+    size, cells = CELL * height * (CELL * width + 2), height * width
+    memory = _memory(thread, (2 * ORIENTATIONS * size + 64 * cells).bit_length())
+    halved = memory[: 64 * cells].view(np.float32).reshape(-1, 2 * width)
+    slopes, bins = memory[64 * cells :][: 2 * ORIENTATIONS * size].reshape(2, 2, 1, -1)
+    rows = slopes.reshape(ORIENTATIONS, 1, -1)[..., :-2]
+    return [*slopes, *rows], list(bins), bins.reshape(-1, CELL * width + 2)[:, :-2], halved
+
+
+@lru_cache(maxsize=32)
+def _memory(thread: int, bits: int) -> np.ndarray:
+    """2**bits bytes that the thread keeps, as allocating on every call would cost page faults."""
+    return np.empty(1 << bits, np.uint8)
 
 
 def _halved(planes: np.ndarray) -> np.ndarray:

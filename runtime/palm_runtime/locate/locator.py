@@ -181,7 +181,7 @@ class Locator:
         judge, fits = self.spec.judge, []
         margins = self.engine.run("verify", features) if judge else np.zeros((len(axes), 1))
         for i, (frame, mirrored) in enumerate(zip(hands.frames, hands.mirrored, strict=True)):
-            length = abs(axes.item(i))
+            length = abs(axes.item(i, 0))
             margin = margins.item(i, int(judge.is_close_up(length, frame.size)) if judge else 0)
             fits.append(Fit(shape_of(hands, i), mirrored, margin, length, features[i, None]))
         return fits

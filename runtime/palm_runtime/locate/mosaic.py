@@ -18,7 +18,7 @@ SUBPIXELS = 32
 # A picture whose highlights (mean + 2 deviations) are under the grey level BRIGHT is brightened,
 # at most MAX_GAIN times, so that its edges and colours still count.
 BRIGHT, MAX_GAIN = 170, 6
-# On ARM, OpenCV 5's warp rounds halves the other way, and costs more than a cached remap.
+# On ARM, OpenCV 5's warp rounds halves the other way, and costs five times as much as its resize.
 _ARM = platform.machine().lower().startswith(("aarch", "arm"))
 _LINEAR, _REPEAT = cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
 
@@ -41,11 +41,12 @@ def exact_pitch(pitch: float) -> float:
     return round(pitch / unit) * unit
 
 
-def mosaic(frame: Frame, levels: tuple[Level, ...]) -> np.ndarray:
+def mosaic(frame: Frame, levels: tuple[Level, ...], snapped: bool = False) -> np.ndarray:
     """The search's features for several levels of `frame`, float32 [CHANNELS, rows, columns].
 
     The levels are stacked one below the other, so that one convolution searches them all. Each is
-    extended on the right to the width of the widest.
+    extended on the right to the width of the widest. If `snapped`, the levels must not be turned,
+    and each moves to the nearest edge of a pixel, which makes it far cheaper to resample on ARM.
     """
     rows, columns = sum(level.rows for level in levels), max(level.columns for level in levels)
     grey = np.empty((rows * CELL + 2, columns * CELL + 2), np.uint8)
@@ -53,7 +54,7 @@ def mosaic(frame: Frame, levels: tuple[Level, ...]) -> np.ndarray:
     for corner, pitch, count, _ in levels:
         step = pitch / CELL
         first = corner - step * (CELL + 1) / 2 * (1 + 1j)
-        _resample(frame, first, step, grey[top * CELL : (top + count) * CELL + 2])
+        _resample(frame, first, step, grey[top * CELL : (top + count) * CELL + 2], snapped)
         top += count
     size, whole, fraction = _colour_maps(levels, frame.buffer_size)
     small = frame.colour(size)
@@ -66,21 +67,43 @@ def mosaic(frame: Frame, levels: tuple[Level, ...]) -> np.ndarray:
     return channels(grey, redness)
 
 
-def _resample(frame: Frame, first: complex, step: complex, out: np.ndarray) -> None:
+def _resample(frame: Frame, first: complex, step: complex, out: np.ndarray, snapped: bool) -> None:
     """Fill `out`, uint8 [h, w], with grey samples on a square grid in the frame's buffer.
 
     `first` is the first sample's position and `step` leads to the next in its row, both complex and
     in buffer pixels.
     """
     octave = level_for(abs(step) / FINEST_STEP)
-    first, step = ((first + 0.5 + 0.5j) / 2**octave - 0.5 - 0.5j) * SUBPIXELS, step / 2**octave
-    x, y = round(first.real) / SUBPIXELS, round(first.imag) / SUBPIXELS
+    first, step, picture = (first + 0.5 + 0.5j) / 2**octave, step / 2**octave, frame.grey(octave)
+    x, y, half = first.real, first.imag, step.real / 2
+    if snapped:
+        left, top = round(x - half), round(y - half)
+        if _ARM:
+            out[:] = _resized(picture, left, top, round(step.real * SUBPIXELS), out.shape)
+            return
+        x, y = left + half, top + half
+    x, y = round((x - 0.5) * SUBPIXELS) / SUBPIXELS, round((y - 0.5) * SUBPIXELS) / SUBPIXELS
     if _ARM:
         whole, fraction = _grey_maps(complex(x, y), step, out.shape)
-        cv2.remap(frame.grey(octave), whole, fraction, _LINEAR, out, _REPEAT)
+        cv2.remap(picture, whole, fraction, _LINEAR, out, _REPEAT)
     else:
         matrix = np.array(((step.real, -step.imag, x), (step.imag, step.real, y)))
-        cv2.warpAffine(frame.grey(octave), matrix, out.shape[1::-1], out, WARP, _REPEAT)
+        cv2.warpAffine(picture, matrix, out.shape[1::-1], out, WARP, _REPEAT)
+
+
+def _resized(picture: np.ndarray, left: int, top: int, span: int, shape: Size) -> np.ndarray:
+    """uint8 of `shape` (h, w): SUBPIXELS samples to `span` pixels, from an edge of a pixel.
+
+    Beyond the picture its edge repeats. ARM's quick resize needs whole numbers on both sides.
+    """
+    down, across = (-(-side // SUBPIXELS) for side in shape)
+    x, y = min(max(left, 0), picture.shape[1] - 1), min(max(top, 0), picture.shape[0] - 1)
+    above, before = max(-top, 0), max(-left, 0)
+    part = picture[y : y + down * span, x : x + across * span]
+    below, after = down * span - len(part), across * span - part.shape[1]
+    part = cv2.copyMakeBorder(part, above, below, before, after, _REPEAT)
+    size = across * SUBPIXELS, down * SUBPIXELS
+    return cv2.resize(part[: down * span, : across * span], size)[: shape[0], : shape[1]]
 
 
 @lru_cache(maxsize=64)
@@ -91,7 +114,7 @@ def _grey_maps(first: complex, step: complex, shape: Size) -> tuple[np.ndarray, 
     return fixed_point(grid.real, grid.imag)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=128)
 def _colour_maps(levels: tuple[Level, ...], buffer: Size) -> tuple[Size, np.ndarray, np.ndarray]:
     """The size to shrink the colour picture to, and cv2.remap's two maps from that to the cells.
 

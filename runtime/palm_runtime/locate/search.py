@@ -185,13 +185,17 @@ class SearchPass:
         places = order[:, :, None] * (height * width) + (rows * width + columns)[:, None]
         return places.reshape(len(places), -1), codes
 
+    def cells(self, frame: Frame) -> np.ndarray:
+        """This pass's mosaic of `frame`, float32 [CHANNELS, rows, columns]."""
+        return mosaic(frame, self.levels, snapped=self.spec.blocks)
+
     def hits(self, frame: Frame, engine: Engine, taken: Sequence[Disc] = ()) -> Hits:
         """The best hits in `frame`, less the windows whose middles lie in a `taken` disc.
 
         A hit's features are its window's cells turned upright, its template's code and its margin.
         Windows are ranked by their best template first, which leaves far fewer pairs to sort.
         """
-        cells, count = mosaic(frame, self.levels), self.most_hits
+        cells, count = self.cells(frame), self.most_hits
         scores, places = margins(cells, engine, self.suffix), self.windows.places
         peaks = scores.max(axis=0).take(places)
         for centre, radius in taken:

@@ -11,7 +11,7 @@ import numpy as np
 from palm_runtime.bundle.stream_spec import StreamSpec
 from palm_runtime.engine import Engine
 from palm_runtime.images.frame import Frame
-from palm_runtime.locate.cascade import Cascade, Hands, moved, one_hand, shape_of
+from palm_runtime.locate.cascade import Cascade, Hands, descriptor_length, moved, one_hand, shape_of
 from palm_runtime.locate.descriptors import patch_reach
 from palm_runtime.locate.locator import Fit
 
@@ -37,6 +37,7 @@ class Follower:
         self._cascade, self._engine, self._spec = cascade, engine, spec
         self._as_a_whole = as_a_whole(cascade)
         stage = cascade.spec.stages[-1]
+        self._length = descriptor_length(stage)
         self._points = [cascade.spec.points.index(name) for each in stage for name in each.points]
         if any(each.anchors for each in stage):
             self._points = []
@@ -45,16 +46,17 @@ class Follower:
 
     def appearance(self, frame: Frame, fit: Fit) -> np.ndarray:
         """float32 [d]: the last stage's descriptors at the fit, which `follow` looks for."""
-        return self._cascade.descriptors(self._near(frame, fit)[0], -1)[0]
+        return self._cascade.features(self._near(frame, fit)[0], -1)[0][0, : self._length]
 
     def follow(self, frame: Frame, start: Fit, appearance: np.ndarray) -> np.ndarray | None:
         """The shape near `start` that has this appearance, or None if the hand looks different."""
         hands, origin = self._near(frame, start)
         needed = self._spec.follow_likeness**2 * float(appearance.dot(appearance))
         for _ in range(self._spec.follow_steps):
-            seen = self._cascade.descriptors(hands, -1)
+            features, axes = self._cascade.features(hands, -1)
+            seen = features[:, : self._length]
             update = self._engine.run("follow", seen - appearance).dot(self._as_a_whole)
-            hands = moved(hands, self._cascade.pose(hands)[:, :1], update)
+            hands = moved(hands, axes, update)
             row = seen[0]
             if float(row.dot(appearance)) ** 2 > needed * float(row.dot(row)):
                 return shape_of(hands) + origin

@@ -25,7 +25,6 @@ from palm_runtime.engine import OnnxEngine
 from palm_runtime.images.frame import Frame
 from palm_runtime.locate.cascade import Cascade
 from palm_runtime.locate.channels import CHANNELS
-from palm_runtime.locate.mosaic import mosaic
 from palm_runtime.locate.search import SearchPass, margins, plan
 
 _HARDEST = 3  # negatives mined for one template from one pass over one picture
@@ -78,9 +77,7 @@ def _low_rank(
     spec, best = recipe.layout, []
     for frame in frames:
         for search_pass in plan(spec, frame.buffer_size, None):
-            scores = margins(mosaic(frame, search_pass.levels), engine)[
-                :, search_pass.windows.places
-            ]
+            scores = margins(search_pass.cells(frame), engine)[:, search_pass.windows.places]
             best.append(scores[:, scores.max(axis=0).argsort()[-spec.hits :]])
     scores = np.hstack(best)
     mean, basis = scores.mean(axis=1), np.linalg.eigh(np.cov(scores))[1][:, -recipe.rank :]

@@ -84,7 +84,7 @@ def mined_passes(
         jobs.append((scene.frame, Pose(axis, origin, scene.mirrored)))
     for frame, hand in jobs:
         for search_pass in plan(spec, frame.buffer_size, reach_for(spec, 0.5) if hand else None):
-            cells = mosaic(frame, search_pass.levels)
+            cells = search_pass.cells(frame)
             scores = margins(cells, engine)[:, search_pass.windows.places]
             if hand:
                 scores[_near(hand, spec, search_pass)] = -np.inf
