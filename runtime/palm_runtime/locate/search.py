@@ -219,7 +219,7 @@ class SearchPass:
         return Pose(axis, middle.conjugate() if mirrored else middle, bool(mirrored))
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def plan(spec: SearchSpec, size: Size, min_hand: float | None) -> tuple[SearchPass, ...]:
     """The passes over a buffer of (width, height); `min_hand` is a share of its short side."""
     scale = math.sqrt(size[0] * size[1])
