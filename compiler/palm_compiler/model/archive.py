@@ -20,7 +20,9 @@ def pack(files: dict[str, bytes]) -> bytes:
         for name, data in files.items():
             member = zipfile.ZipInfo(name)  # dated 1980
             member.external_attr = 0o644 << 16
-            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
+            # Graphs hardly shrink, and inflating them would slow a program's start.
+            stored = name.startswith("graphs/")
+            archive.writestr(member, data, zipfile.ZIP_STORED if stored else zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
 
 
