@@ -22,8 +22,8 @@ Coordinate = Annotated[float, Range(-4, 4)]
 # Samples are taken at least this many pixels of a pyramid level apart, and under twice as many.
 FINEST_STEP = 0.8
 _LINEAR, _REPEAT = cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
-# Under sigma 0.5 SIFT adds no blur, and at 0.1 its unused scale space is only copies.
-_SIFT = cv2.SIFT_create(0, 1, 0.04, 10, 0.1)  # type: ignore[attr-defined]
+# Under sigma 0.5 SIFT adds no blur, and at 0.001 its unused scale space is only copies.
+_SIFT = cv2.SIFT_create(0, 1, 0.04, 10, 0.001)  # type: ignore[attr-defined]
 
 
 @record

@@ -7,6 +7,8 @@ the numbers independent of where in the ROI a thing lies.
 """
 
 import math
+from functools import lru_cache
+from threading import get_ident
 from typing import NamedTuple
 
 import cv2
@@ -76,6 +78,24 @@ _ROI_MEAN = REGIONS[:, 1:2].copy()
 _INNER = np.arange(ROWS * _WIDTH).reshape(ROWS, 4, COLUMNS)[1:-1, (0, 2, 3), 1:-1]
 _INNER = _INNER.transpose(1, 0, 2).reshape(3, CELLS)  # luma, Cr and Cb, in the quarter-size row
 
+# Where the features lie in the sorted maps, and in the regions [planes, directions, regions].
+_IN_MAPS = np.arange((len(MAPS) + 4) * CELLS).reshape(-1, CELLS)
+_RANKED = np.concatenate((_IN_MAPS[:, FINGERS + ROI_RANKS], _IN_MAPS[:3, FINGER_RANKS]), axis=None)
+_LEVELS = _IN_MAPS[-4, FINGERS:][[-1, DARK_RANK, BURNT_RANK]]
+_IN_REGIONS = np.arange(RED * 4 * REGIONS.shape[1]).reshape(RED, 4, -1)
+_KEPT = np.concatenate((_IN_REGIONS[..., :4], _IN_REGIONS[HALF, :, 4:]), axis=None)
+_LUMA_REGIONS = _IN_REGIONS[:3, :, :4].reshape(3, -1)
+# For Cr and Cb side by side: their places in a patch's colour, and their luma's in the atlas.
+_CHROMA_PLACES = np.hstack(
+    np.arange(ROWS * COLUMNS * 3).reshape(ROWS, -1, 3).transpose(2, 0, 1)[1:]
+)
+_UNDER_CHROMA = np.tile(np.arange(_HEIGHT * _WIDTH).reshape(-1, _WIDTH)[-ROWS:, :COLUMNS], 2)
+_CHROMA = (np.arange(256, dtype=np.float32) - NEUTRAL) * (UNIT / 140)
+# As arrays, since NumPy takes longer to convert a Python number than to use it.
+_FLOOR, _FOUR_FLOORS, _TINT_FLOOR, _FIFTH, _PER_UNIT = (
+    np.array(each, np.float32) for each in (FLOOR, 4 * FLOOR, TINT_FLOOR, 0.2, -1 / UNIT)
+)
+
 
 class Description(NamedTuple):
     """`features` is float32 [1, LENGTH]. The others are grey levels of the ROI's cells."""
@@ -86,25 +106,31 @@ class Description(NamedTuple):
 
 
 def describe_patch(patch: PalmPatch) -> Description:
-    atlas = _atlas(patch)
-    bends = _bends(atlas)
-    maps = np.empty((len(MAPS) + 4, CELLS), np.float32)
-    np.dot(MAPS, np.log(TOTALS.dot(bends) + 4 * FLOOR), maps[: len(MAPS)])
+    work = _workspace(get_ident())
+    work.lay_out(patch)
+    bends, maps = work.bends(), np.empty((len(MAPS) + 4, CELLS), np.float32)
+    totals = TOTALS.dot(bends)
+    totals += _FOUR_FLOORS
+    MAPS.dot(np.log(totals, totals), maps[: len(MAPS)])
     # The last four maps: each cell's luma, Cr and Cb less the ROI's, and its distance in colour.
-    tones = atlas[_QUARTER_TOP:].take(_INNER)
+    tones = work.quarters.take(_INNER)
     means = tones.dot(_ROI_MEAN)
     tones -= means
-    np.multiply(tones, 0.2, maps[-4:-1])
+    np.multiply(tones, _FIFTH, maps[-4:-1])
     tones *= tones
-    np.log(tones[1] + tones[2] + TINT_FLOOR, maps[-1])
-    roi, fingers = np.sort(maps[:, FINGERS:]), np.sort(maps[:3, :FINGERS])
+    np.log(tones[1] + tones[2] + _TINT_FLOOR, maps[-1])
+    maps[:, FINGERS:].sort()
+    maps[:3, :FINGERS].sort()
 
-    regions = np.log(bends[: 4 * RED].dot(REGIONS) + FLOOR).reshape(RED, 4, -1)
+    regions = bends[: 4 * RED].dot(REGIONS)
+    regions += _FLOOR
+    np.log(regions, regions)
     # Motion blurs one direction, whichever it is.
-    by_strength = np.sort(SCALES.dot(regions[:3, :, :4].reshape(3, -1)).reshape(-1, 4, 4), axis=1)
+    by_strength = SCALES.dot(regions.take(_LUMA_REGIONS)).reshape(-1, 4, 4)
+    by_strength.sort(1)
 
     luma, red, blue = means.ravel().tolist()
-    brightest, upper, median = (5 * roi.item(-4, at) + luma for at in (-1, DARK_RANK, BURNT_RANK))
+    brightest, upper, median = (5 * level + luma for level in maps.take(_LEVELS).tolist())
     overall = (
         luma / 30,
         math.log(40 - brightest),  # how near to burning out
@@ -114,45 +140,67 @@ def describe_patch(patch: PalmPatch) -> Description:
         blue / 6,
         math.log(red * red + blue * blue + TINT_FLOOR) - 2,
     )
-    parts = [roi.take(ROI_RANKS, 1), fingers.take(FINGER_RANKS, 1), regions[..., :4]]
-    parts += regions[HALF, :, 4:], by_strength, np.array(overall, np.float32)
-    return Description(np.concatenate(parts, axis=None)[None], _level(upper), _level(median))
+    parts = maps.take(_RANKED), regions.take(_KEPT), by_strength.ravel(), np.array(overall, "f4")
+    return Description(np.concatenate(parts)[None], _level(upper), _level(median))
 
 
-def _atlas(patch: PalmPatch) -> np.ndarray:
-    """float32 [_HEIGHT, _WIDTH]: all the planes in three rows, so that one filter does them all."""
-    atlas = np.empty((_HEIGHT, _WIDTH), np.float32)
-    fine, halves, quarters = atlas[:_HALF_TOP], atlas[_HALF_TOP:_QUARTER_TOP], atlas[_QUARTER_TOP:]
-    cv2.LUT(patch.grey, LOG_LUMA, fine)
-    half = _halve(fine, halves[:, : _WIDTH // 2])
-    cv2.morphologyEx(half, cv2.MORPH_CLOSE, _SQUARE, halves[:, _WIDTH // 2 :])
-    _halve(halves, quarters[:, : _WIDTH // 2])
-    gain = np.exp(quarters[:, None, :COLUMNS] * np.float32(-1 / UNIT) + math.log(UNIT / 140))
-    chroma = np.subtract(patch.colour.transpose(0, 2, 1)[:, 1:], NEUTRAL, dtype=np.float32)
-    np.multiply(chroma, gain, quarters.reshape(ROWS, 4, COLUMNS)[:, 2:])
-    return atlas
+class _Workspace:
+    """One thread's arrays, with the views that each step needs. Making them anew is a third of
+    the work.
 
-
-def _bends(atlas: np.ndarray) -> np.ndarray:
-    """float32 [planes * directions, CELLS]: mean squared second differences, without the rim.
-
-    The directions are across, rising, down and falling.
+    `atlas`, float32 [_HEIGHT, _WIDTH], holds all the planes in three rows, so that one filter does
+    them all.
     """
-    flat, size, reach = atlas.ravel(), atlas.size, _WIDTH + 1
-    levels = np.zeros(5 * size + 4 * ROWS * COLUMNS, np.float32)
-    whole = levels[: 4 * size].reshape(4, size)
-    for row, step in zip(whole[:, reach:-reach], (1, _WIDTH - 1, _WIDTH, reach), strict=True):
-        np.add(flat[reach - step : -reach - step], flat[reach + step : size - reach + step], row)
-    whole -= flat + flat
-    whole *= whole
-    halved = _halve(whole.reshape(-1, _WIDTH), levels[4 * size : 5 * size].reshape(-1, _WIDTH // 2))
-    fine = halved.reshape(4, -1)[:, : 4 * ROWS * COLUMNS].reshape(-1, _WIDTH // 2)
-    _halve(fine, levels[5 * size :].reshape(-1, COLUMNS))
-    return levels.take(_PLACES)
+
+    def __init__(self) -> None:
+        self.atlas = np.empty((_HEIGHT, _WIDTH), np.float32)
+        self.fine, self.halves, self.quarters = np.vsplit(self.atlas, [_HALF_TOP, _QUARTER_TOP])
+        self.half, self.closed = np.hsplit(self.halves, 2)
+        self.lumas, self.chroma = np.hsplit(self.quarters, 2)
+
+        flat, size, reach = self.atlas.ravel(), self.atlas.size, _WIDTH + 1
+        self.levels = np.zeros(5 * size + 4 * ROWS * COLUMNS, np.float32)
+        whole, halved, quartered = np.split(self.levels, [4 * size, 5 * size])
+        self.whole, self.halved = whole.reshape(-1, _WIDTH), halved.reshape(-1, _WIDTH // 2)
+        self.quartered = quartered.reshape(-1, COLUMNS)
+        self.fine_halved = halved.reshape(4, -1)[:, : 4 * ROWS * COLUMNS]
+        self.middle, self.rows = flat[reach:-reach], whole.reshape(4, size)[:, reach:-reach]
+        self.sums = [
+            (flat[reach - step : -reach - step], flat[reach + step : size - reach + step], row)
+            for row, step in zip(self.rows, (1, _WIDTH - 1, _WIDTH, reach), strict=True)
+        ]
+
+    def lay_out(self, patch: PalmPatch) -> None:
+        """Fill the atlas."""
+        cv2.LUT(patch.grey, LOG_LUMA, self.fine)
+        _halve(self.fine, self.half)
+        cv2.morphologyEx(self.half, cv2.MORPH_CLOSE, _SQUARE, self.closed)
+        _halve(self.halves, self.lumas)
+        gain = np.exp(self.atlas.take(_UNDER_CHROMA) * _PER_UNIT)
+        self.chroma[:] = gain * _CHROMA.take(patch.colour.take(_CHROMA_PLACES))
+
+    def bends(self) -> np.ndarray:
+        """float32 [planes * directions, CELLS]: mean squared second differences, without the rim.
+
+        The directions are across, rising, down and falling.
+        """
+        twice = self.middle + self.middle
+        for before, after, row in self.sums:
+            np.add(before, after, row)
+            row -= twice
+        self.whole *= self.whole
+        _halve(self.whole, self.halved)
+        _halve(self.fine_halved.reshape(-1, _WIDTH // 2), self.quartered)
+        return self.levels.take(_PLACES)
 
 
-def _halve(plane: np.ndarray, out: np.ndarray) -> np.ndarray:
-    return cv2.resize(plane, out.shape[::-1], out, interpolation=cv2.INTER_AREA)
+@lru_cache(maxsize=64)
+def _workspace(thread: int) -> _Workspace:
+    return _Workspace()
+
+
+def _halve(plane: np.ndarray, out: np.ndarray) -> None:
+    cv2.resize(plane, out.shape[::-1], out, 0, 0, cv2.INTER_AREA)
 
 
 def _level(log_luma: float) -> float:

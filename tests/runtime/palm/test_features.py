@@ -60,7 +60,9 @@ def test_bends_are_those_of_plain_filters():
             while len(bend) > 18:
                 bend = halved(bend)
             expected.append(bend[1:-1, 1:-1].ravel())
-    bends = features._bends(features._atlas(PATCH))
+    work = features._Workspace()
+    work.lay_out(PATCH)
+    bends = work.bends()
     np.testing.assert_allclose(bends, expected, rtol=1e-3, atol=1e-3)
 
 
