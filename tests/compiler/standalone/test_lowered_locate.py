@@ -128,7 +128,7 @@ def test_stages_of_any_patches_see_the_runtimes_features(finder, side, aligned):
     )(image)
     moved = expected.hands.shapes[0]
     np.testing.assert_allclose(shape, columns(moved.conj() if mirrored else moved), atol=0.01)
-    assert length == pytest.approx(abs(expected.axes.item()), rel=1e-4)
+    assert length == pytest.approx(abs(expected.axes.item(0, 0)), rel=1e-4)
     assert np.corrcoef(features[0], expected.features[0])[0, 1] > 0.99
 
 
