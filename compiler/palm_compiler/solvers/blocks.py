@@ -58,10 +58,10 @@ class BlockSolver:
     def templates(self) -> BlockTemplates:
         """The templates so far, for windows that are not standardised."""
         coder, filters, mix, offsets, bias = self.parameters
-        coder, half = coder / self._spread[:, None], self._side // 2
+        raw, half = coder / self._spread[:, None], self._side // 2
         return BlockTemplates(
-            coder.T.reshape(-1, self._channels, 2, 2),
-            offsets - self._mean @ coder,
+            raw.T.reshape(-1, self._channels, 2, 2),
+            offsets - self._mean @ raw,
             filters.reshape(half, half, -1, len(mix)).transpose(3, 2, 0, 1).copy(),
             mix.T / _ODDS_PER_MARGIN,
             bias / _ODDS_PER_MARGIN,

@@ -5,7 +5,14 @@ import pytest
 
 from palm_compiler.graphs.building import serialise
 from palm_compiler.graphs.export import export_model
-from palm_compiler.model.fitted import KernelMachine, RbfSvm, Regressor, SvmAndRegressor, Templates
+from palm_compiler.model.fitted import (
+    BlockTemplates,
+    KernelMachine,
+    RbfSvm,
+    Regressor,
+    SvmAndRegressor,
+    Templates,
+)
 from palm_compiler.model.reference import evaluate
 from palm_compiler.solvers.svm import linear_svm, rbf_svm, train_linear, train_rbf
 from palm_runtime.engine import OnnxEngine
@@ -68,8 +75,21 @@ def templates(rng):
     return Templates(weights, bias), features, expected
 
 
+def block_templates(rng):
+    shapes = [(3, 2, 2, 2), 3, (5, 3, 2, 2), (4, 5), 4, (1, 2, 7, 8)]
+    coder, offsets, filters, mix, bias, features = (rng.normal(size=shape) for shape in shapes)
+    codes, expected = np.empty((3, 3, 4)), np.empty((1, 4, 2, 3))
+    for c, y, x in np.ndindex(codes.shape):
+        block = features[0, :, 2 * y : 2 * y + 2, 2 * x : 2 * x + 2]
+        codes[c, y, x] = max((block * coder[c]).sum() + offsets[c], 0)
+    for y, x in np.ndindex(2, 3):
+        few = (codes[:, y : y + 2, x : x + 2] * filters).sum(axis=(1, 2, 3))
+        expected[0, :, y, x] = mix @ few + bias
+    return BlockTemplates(coder, offsets, filters, mix, bias), features, expected
+
+
 @pytest.mark.parametrize(
-    "make", [linear, rbf, own_rbf, screen, regressor, kernel_machine, templates]
+    "make", [linear, rbf, own_rbf, screen, regressor, kernel_machine, templates, block_templates]
 )
 def test_reference_and_export_give_the_models_own_output(make):
     model, features, expected = make(np.random.default_rng(0))

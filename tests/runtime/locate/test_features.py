@@ -103,7 +103,7 @@ def test_the_screen_sees_a_hit_alike_at_any_quarter_turn_and_mirrored(finder, qu
     def view(picture, template):
         def run(name, cells):
             scores = np.full((1, 2 * spec.rotations, *spec.map_sides(side, side)), -9, np.float32)
-            scores[0, template, 2, 1] = 1
+            scores[0, template, 2 // spec.row_step, 1] = 1
             return scores
 
         hits = SearchPass(spec, (level,), 1, 0).hits(

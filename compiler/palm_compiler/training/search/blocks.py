@@ -51,7 +51,7 @@ def fit_block_templates(
     for _ in progress(range(recipe.rounds), "search"):
         # The first templates are random, and so mine random windows.
         engine = search_engine(spec, cascade, search=solver.templates())
-        shown, bare = (some(each, recipe.pictures, rng) for each in (scenes, empty))
+        shown, bare = some(scenes, recipe.pictures, rng), some(empty, recipe.pictures, rng)
         mined = [
             window
             for found in mined_passes(shown, bare, cascade, spec, engine)
