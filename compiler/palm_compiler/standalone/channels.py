@@ -3,7 +3,7 @@
 import numpy as np
 
 from palm_compiler.standalone.sampling import halved
-from palm_compiler.standalone.tensors import Tensor, constant, join, op, rounded
+from palm_compiler.standalone.tensors import Tensor, join, op, rounded
 from palm_runtime.locate.channels import LUMA_CONTRAST, NOISE_FLOOR, RED_CONTRAST, SKIN
 
 
@@ -19,7 +19,8 @@ def channels(grey: Tensor, redness: Tensor) -> Tensor:
 
     straight, diagonal = slope(1, 0) - slope(0, 1), slope(1, 1) - slope(-1, 1)
     both = join([straight, diagonal], 1)
-    edges = halved(rounded(join([halved(op.relu(both)), halved(op.relu(-both))], 1)))
+    rising = halved(op.relu(both))
+    edges = halved(rounded(join([rising, rising - halved(both)], 1)))
     energy = blurred(edges.sum(1), 3) + NOISE_FLOOR
 
     luma = rounded(halved(rounded(halved(shifted(0, 0)))))
@@ -28,7 +29,8 @@ def channels(grey: Tensor, redness: Tensor) -> Tensor:
     # The runtime's tables are indexed by a byte. Here they lie end to end, in the order of value.
     tables = np.concatenate((np.roll(LUMA_CONTRAST, 128), np.roll(RED_CONTRAST, 128), SKIN))
     indices = join([contrast, redness], 1) + np.reshape([128, 384, 512], (3, 1, 1))
-    return join([op.sqrt(edges / energy), constant(tables).take(indices.to(np.int32))], 1)
+    cues = op.gather_elements(tables, indices.to(np.int32).reshape(-1))
+    return join([op.sqrt(edges / energy), cues.reshape(op.shape(indices))], 1)
 
 
 def blurred(planes: Tensor, side: int) -> Tensor:

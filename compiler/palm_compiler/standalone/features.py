@@ -1,4 +1,4 @@
-"""Lowers `palm.features`: describes a palm's patch for the SVMs that judge its content."""
+"""Lowers `palm.bends` and `palm.features`: describes a palm's patch for the SVMs that judge its content."""
 
 import math
 from typing import NamedTuple
@@ -10,11 +10,25 @@ from palm_compiler.standalone.sampling import halved
 from palm_compiler.standalone.tensors import Tensor, join, op
 from palm_runtime.images.planes import NEUTRAL
 from palm_runtime.palm import features as runtime
-from palm_runtime.palm.features import CELLS, FINGERS, FLOOR, HALF, PEDESTAL, RED, TINT_FLOOR, UNIT
+from palm_runtime.palm.bends import (
+    BLUE,
+    CELLS,
+    CLOSED_HALF,
+    CLOSED_QUARTER,
+    FINE,
+    FINGERS,
+    HALF,
+    LOG_LUMA,
+    PEDESTAL,
+    QUARTER,
+    RED,
+    UNIT,
+)
+from palm_runtime.palm.features import FLOOR, TINT_FLOOR
 from palm_runtime.palm.patch import CELL, COLUMNS, ROWS
 
 _WIDTH = COLUMNS * CELL
-_MIDDLE_GREY = PEDESTAL / math.exp(runtime.LOG_LUMA[0] / UNIT)  # where log luma is 0
+_MIDDLE_GREY = PEDESTAL / math.exp(LOG_LUMA[0] / UNIT)  # where log luma is 0
 
 
 class Description(NamedTuple):
@@ -60,7 +74,7 @@ def describe_patch(patch: PalmPatch) -> Description:
 
 def _atlas(patch: PalmPatch) -> tuple[Tensor, Tensor]:
     """The runtime's atlas, as [1, 1, h, w], and its inner cells' luma, Cr and Cb, [3, CELLS]."""
-    fine = op.gather_elements(runtime.LOG_LUMA, patch.grey.reshape(-1).to(np.int32))
+    fine = op.gather_elements(LOG_LUMA, patch.grey.reshape(-1).to(np.int32))
     fine = fine.reshape(1, 1, -1, _WIDTH)
     half = halved(fine)
     halves = join([half, -_dilated(-_dilated(half))], 3)
@@ -85,9 +99,9 @@ def _bends(atlas: Tensor) -> Tensor:
     upper, quarters = squares.split(6 * ROWS, ROWS, axis=2)
     fine, halves = halved(upper).split(2 * ROWS, ROWS, axis=2)
     planes = join([halved(fine), halves, quarters], 3).reshape(4, ROWS, -1, COLUMNS)
-    order = [runtime.FINE, HALF, runtime.CLOSED_HALF, runtime.QUARTER, runtime.CLOSED_QUARTER]
+    order = [FINE, HALF, CLOSED_HALF, QUARTER, CLOSED_QUARTER]
     planes = op.transpose(planes[:, 1:-1, :, 1:-1], perm=[2, 0, 1, 3])
-    return planes.take(np.argsort([*order, RED, runtime.BLUE])).reshape(-1, CELLS)
+    return planes.take(np.argsort([*order, RED, BLUE])).reshape(-1, CELLS)
 
 
 def _dilated(plane: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from buffers import FORMATS, difference
 from camera_formats import encode
 from palm_compiler.data.drawn import draw_hand
 from palm_runtime import Frame
-from palm_runtime.palm import features
+from palm_runtime.palm.bends import measure
 from palm_runtime.palm.features import LENGTH, describe_patch
 from palm_runtime.palm.patch import PalmPatch, sample_patch
 from palm_runtime.palm.roi import cut_roi, roi_corners
@@ -60,9 +60,7 @@ def test_bends_are_those_of_plain_filters():
             while len(bend) > 18:
                 bend = halved(bend)
             expected.append(bend[1:-1, 1:-1].ravel())
-    work = features._Workspace()
-    work.lay_out(PATCH)
-    bends = work.bends()
+    bends = measure(PATCH)[0]
     np.testing.assert_allclose(bends, expected, rtol=1e-3, atol=1e-3)
 
 
