@@ -1,4 +1,4 @@
-"""Lowers `palm.bends` and `palm.features`: describes a palm's patch for the SVMs that judge its content."""
+"""Lowers `palm.bends` and `palm.features`: describes a palm's patch for the judges."""
 
 import math
 from typing import NamedTuple
