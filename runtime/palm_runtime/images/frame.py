@@ -207,7 +207,7 @@ def _warp(pixels: np.ndarray, matrix: np.ndarray, size: Size) -> np.ndarray:
 
 def level_for(step: float) -> int:
     """The coarsest level whose pixels are no wider than `step` buffer pixels."""
-    return max(int(step).bit_length() - 1, 0)
+    return (int(step) >> 1).bit_length()
 
 
 def warp_level(matrix: np.ndarray) -> int:

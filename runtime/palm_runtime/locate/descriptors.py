@@ -70,10 +70,10 @@ def describe(
     for i, frame in enumerate(frames):
         level = level_for(abs(sites.item(i, count)) / FINEST_STEP)
         own = (sites[i].conj() if mirrored[i] else sites[i]).view(np.float32).reshape(-1, 2)
-        places = own.T.dot(_sites_to_pixels(side, count, level)).reshape(2, side, -1)
-        if level:
-            places += 0.5 ** (level + 1) - 0.5
-        whole, fraction = fixed_point(places[0], places[1])
+        shares, offset = _sites_to_pixels(side, count, level)
+        places = own.T.dot(shares).reshape(2 * side, -1)
+        places += offset
+        whole, fraction = fixed_point(places[:side], places[side:])
         cv2.remap(frame.grey(level), whole, fraction, _LINEAR, atlas[i], _REPEAT)
     return _SIFT.compute(atlas.reshape(hands * side, -1), keypoints)[1].reshape(hands, -1)
 
@@ -92,12 +92,12 @@ def _atlas_layout(cell: float, count: int, hands: int) -> tuple[int, list[cv2.Ke
 
 
 @lru_cache(maxsize=64)
-def _sites_to_pixels(side: int, count: int, level: int) -> np.ndarray:
-    """float32 [count + 2, pixels]: `sites @ this` is where to sample a row of `count` patches.
+def _sites_to_pixels(side: int, count: int, level: int) -> tuple[np.ndarray, np.ndarray]:
+    """float32 [count + 2, pixels] and []: `sites @ shares + offset` places a row of patches.
 
     Each atlas pixel lies at its patch's centre plus whole steps across and down, so one product
     places them all. The result is in pixels of the pyramid level `level`.
     """
     down, patch, across = np.indices((side, count, side)).reshape(3, -1)
     shares = np.vstack((patch == np.arange(count)[:, None], across - side // 2, down - side // 2))
-    return (shares / 2**level).astype(np.float32)
+    return (shares / 2**level).astype(np.float32), np.array(0.5 ** (level + 1) - 0.5, np.float32)
