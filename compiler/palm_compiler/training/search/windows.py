@@ -43,6 +43,9 @@ def hand_windows(
     The bases are the rotations within a quarter turn, and a turn is in steps of rotation. Each
     window is off in place, scale and angle by up to half a step of the search's grid, as a real
     hand is.
+
+    With `blocks`, the windows lie square to the picture and the hand keeps its own turn. Codes
+    would otherwise learn that a slanting edge of the picture means a hand.
     """
     # Hands whose valleys do not all show would blur the templates; a third of them is enough.
     scenes = [scene for i, scene in enumerate(scenes) if scene.hand.has_valleys or i % 3 == 0]
@@ -53,7 +56,8 @@ def hand_windows(
     for i, scene in enumerate(progress(scenes, "search windows")):
         axis, origin = poses[i].tolist()
         scale, turn, x, y = rng.uniform(-0.5, 0.5, (4, bases))
-        turns[:, i] = np.arange(bases) + turn
+        own = np.angle(axis) / (2 * np.pi) * spec.rotations
+        turns[:, i] = own if spec.blocks else np.arange(bases) + turn
         pitches = axis / spec.hand_cells * spec.scale_step**scale
         pitches *= np.exp(-2j * np.pi * turns[:, i] / spec.rotations)
         middles = origin + pitches * (x + 1j * y) * (spec.row_step + COLUMN_STEP) / 2
