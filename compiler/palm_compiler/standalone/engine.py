@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from palm_compiler.graphs.building import node, readers_of, rewrite, weights_of
+from palm_compiler.graphs.building import attributes_of, node, readers_of, rewrite, weights_of
 from palm_compiler.graphs.passes.lower_svm import lower_svm
 from palm_compiler.standalone.tensors import Tensor, inline
 from palm_compiler.standalone.tidy import ERROR_PREFIX
@@ -43,7 +43,7 @@ def require(values: Tensor, faults: Mapping[str, Tensor]) -> Tensor:
 
 
 def _ready(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The graph with nothing left for two of onnxruntime's optimisers to do.
+    """The graph with nothing left for onnxruntime's optimisers to do.
 
     After each optimiser that changes anything, onnxruntime checks the whole model again, which
     takes a tenth of the time to open it.
@@ -63,6 +63,16 @@ def _ready(model: onnx.ModelProto) -> onnx.ModelProto:
                 node("Cast", [levels], f"{output}_levels", to=onnx.TensorProto.FLOAT),
                 node("Sub", [f"{output}_levels", f"{output}_zero"], f"{output}_steps"),
                 node("Mul", [f"{output}_steps", scale], output),
+            ]
+        elif step.op_type == "Conv":  # in three dimensions, since two optimisers rework any in two
+            source, filters, bias = step.input
+            weights |= {f"{output}_depth": np.array([2])}
+            deep = {name: (1, *sides) for name, sides in attributes_of(step).items()}
+            nodes += [
+                node("Unsqueeze", [filters, f"{output}_depth"], f"{output}_filters"),
+                node("Unsqueeze", [source, f"{output}_depth"], f"{output}_in"),
+                node("Conv", [f"{output}_in", f"{output}_filters", bias], f"{output}_out", **deep),
+                node("Squeeze", [f"{output}_out", f"{output}_depth"], output),
             ]
         elif output not in fused:
             nodes.append(step)

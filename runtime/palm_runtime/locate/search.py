@@ -15,6 +15,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from palm_runtime.engine import Engine, Signatures
+from palm_runtime.errors import OptionError
 from palm_runtime.images.frame import Frame
 from palm_runtime.images.planes import Size
 from palm_runtime.locate.channels import CELL, CHANNELS, ORIENTATIONS
@@ -89,6 +90,10 @@ class SearchSpec:
     longest: Annotated[float, Range(1, 4)] = 2.0
     close_up: CloseUpSpec | None = None
     blocks: bool = False
+
+    def __post_init__(self) -> None:
+        if self.blocks and self.window % 2:
+            raise OptionError("search.window: expected an even number, with blocks")
 
     @property
     def row_step(self) -> int:

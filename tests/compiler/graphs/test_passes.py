@@ -1,5 +1,7 @@
 """Each pass against the graph that it was given."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -191,11 +193,11 @@ def test_the_integer_search_is_close_and_cannot_overflow_without_vnni():
 
 
 def test_a_factored_search_runs_in_integers_too():
-    trained = load_checkpoint("default")
+    trained = load_checkpoint(Path(__file__).parents[2] / "fixtures/format-1/small.ckpt")
     model = export(trained)["search"]
     quantised = quantise_search(factor_weights(model, 0.02), True)
     assert operators_of(quantised).count("QLinearConv") == 2
-    assert cost_of(quantised).multiply_adds < 0.55 * cost_of(model).multiply_adds
+    assert cost_of(quantised).multiply_adds == 16 * (7 * 8 * 8 + 24)  # 24 templates of rank 16
     part = plan(trained.spec.search, (640, 480), None)[1]
     cells = mosaic(Frame(draw_hand(0, length=200)[0]), part.levels)[None]
     exact, rounded = run(model, cells), run(quantised, cells)

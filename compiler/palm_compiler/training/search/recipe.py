@@ -46,8 +46,6 @@ class SearchRecipe:
     def __post_init__(self) -> None:
         if self.layout.rotations % 4:
             raise OptionError("search.layout.rotations: expected a multiple of 4")
-        if self.layout.blocks and self.layout.window % 2:
-            raise OptionError("search.layout.window: expected an even number, with blocks")
 
 
 def lenient(spec: SearchSpec) -> SearchSpec:
