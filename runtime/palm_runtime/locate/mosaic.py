@@ -48,14 +48,17 @@ def mosaic(frame: Frame, levels: tuple[Level, ...], snapped: bool = False) -> np
     extended on the right to the width of the widest. If `snapped`, the levels must not be turned,
     and each moves to the nearest edge of a pixel, which makes it far cheaper to resample on ARM.
     """
-    rows, columns = sum(level.rows for level in levels), max(level.columns for level in levels)
-    grey = np.empty((rows * CELL + 2, columns * CELL + 2), np.uint8)
-    top = 0
-    for corner, pitch, count, _ in levels:
-        step = pitch / CELL
-        first = corner - step * (CELL + 1) / 2 * (1 + 1j)
-        _resample(frame, first, step, grey[top * CELL : (top + count) * CELL + 2], snapped)
-        top += count
+    shape, strips = _strips(levels, snapped)
+    grey = np.empty(shape, np.uint8)
+    for rows, octave, matrix in strips:
+        picture, out = frame.grey(octave), grey[rows]
+        if not _ARM:
+            cv2.warpAffine(picture, matrix, out.shape[::-1], out, WARP, _REPEAT)
+        elif snapped:
+            out[:] = _resized(picture, matrix, out.shape)
+        else:
+            maps = _grey_maps(complex(*matrix[:, 2]), complex(*matrix[:, 0]), out.shape)
+            cv2.remap(picture, *maps, _LINEAR, out, _REPEAT)
     size, whole, fraction = _colour_maps(levels, frame.buffer_size)
     small = frame.colour(size)
     redness = cv2.remap(cv2.extractChannel(small, 1), whole, fraction, _LINEAR, None, _REPEAT)
@@ -67,35 +70,40 @@ def mosaic(frame: Frame, levels: tuple[Level, ...], snapped: bool = False) -> np
     return channels(grey, redness)
 
 
-def _resample(frame: Frame, first: complex, step: complex, out: np.ndarray, snapped: bool) -> None:
-    """Fill `out`, uint8 [h, w], with grey samples on a square grid in the frame's buffer.
+@lru_cache(maxsize=128)
+def _strips(
+    levels: tuple[Level, ...], snapped: bool
+) -> tuple[Size, list[tuple[slice, int, np.ndarray]]]:
+    """The shape of the mosaic's grey picture, and how to sample each level's strip of it.
 
-    `first` is the first sample's position and `step` leads to the next in its row, both complex and
-    in buffer pixels.
+    That is its rows, the frame's level to read, and the [2, 3] map from its pixels to that level's.
     """
-    octave = level_for(abs(step) / FINEST_STEP)
-    first, step, picture = (first + 0.5 + 0.5j) / 2**octave, step / 2**octave, frame.grey(octave)
-    x, y, half = first.real, first.imag, step.real / 2
-    if snapped:
-        left, top = round(x - half), round(y - half)
-        if _ARM:
-            out[:] = _resized(picture, left, top, round(step.real * SUBPIXELS), out.shape)
-            return
-        x, y = left + half, top + half
-    x, y = round((x - 0.5) * SUBPIXELS) / SUBPIXELS, round((y - 0.5) * SUBPIXELS) / SUBPIXELS
-    if _ARM:
-        whole, fraction = _grey_maps(complex(x, y), step, out.shape)
-        cv2.remap(picture, whole, fraction, _LINEAR, out, _REPEAT)
-    else:
+    strips, top = [], 0
+    for corner, pitch, count, _ in levels:
+        step = pitch / CELL
+        first, octave = (
+            corner - step * (CELL + 1) / 2 * (1 + 1j),
+            level_for(abs(step) / FINEST_STEP),
+        )
+        first, step = (first + 0.5 + 0.5j) / 2**octave, step / 2**octave
+        x, y, half = first.real, first.imag, step.real / 2
+        if snapped:
+            x, y = round(x - half) + half, round(y - half) + half
+        x, y = round((x - 0.5) * SUBPIXELS) / SUBPIXELS, round((y - 0.5) * SUBPIXELS) / SUBPIXELS
         matrix = np.array(((step.real, -step.imag, x), (step.imag, step.real, y)))
-        cv2.warpAffine(picture, matrix, out.shape[1::-1], out, WARP, _REPEAT)
+        strips.append((slice(top * CELL, (top + count) * CELL + 2), octave, matrix))
+        top += count
+    return (top * CELL + 2, max(level.columns for level in levels) * CELL + 2), strips
 
 
-def _resized(picture: np.ndarray, left: int, top: int, span: int, shape: Size) -> np.ndarray:
-    """uint8 of `shape` (h, w): SUBPIXELS samples to `span` pixels, from an edge of a pixel.
+def _resized(picture: np.ndarray, matrix: np.ndarray, shape: Size) -> np.ndarray:
+    """uint8 of `shape` (h, w): the warp by a snapped level's `matrix`, to within a grey level.
 
-    Beyond the picture its edge repeats. ARM's quick resize needs whole numbers on both sides.
+    ARM's quick resize needs whole numbers on both sides: SUBPIXELS samples to `span` pixels.
     """
+    (step, _, x), (_, _, y) = matrix.tolist()
+    left, top = round(x + 0.5 - step / 2), round(y + 0.5 - step / 2)
+    span = round(step * SUBPIXELS)
     down, across = (-(-side // SUBPIXELS) for side in shape)
     x, y = min(max(left, 0), picture.shape[1] - 1), min(max(top, 0), picture.shape[0] - 1)
     above, before = max(-top, 0), max(-left, 0)
@@ -108,7 +116,7 @@ def _resized(picture: np.ndarray, left: int, top: int, span: int, shape: Size) -
 
 @lru_cache(maxsize=64)
 def _grey_maps(first: complex, step: complex, shape: Size) -> tuple[np.ndarray, np.ndarray]:
-    """cv2.remap's two fixed-point maps for the grid of `_resample`, of `shape` (h, w)."""
+    """cv2.remap's two fixed-point maps for a grid of samples, of `shape` (h, w)."""
     down, across = (step * np.arange(length) for length in shape)
     grid = np.add.outer(1j * down, first + across, dtype=np.complex64)
     return fixed_point(grid.real, grid.imag)

@@ -28,10 +28,11 @@ def propose(
     if not len(features):
         return []
     spec, output = search_pass.spec, engine.run("screen" + search_pass.suffix, features)
-    margins = output[:, 0].tolist()
+    margins, threshold = output[:, 0].tolist(), search_pass.threshold
+    passed = [hit for hit, margin in enumerate(margins) if margin > threshold]
     starts: list[Start] = []
-    for hit in sorted(range(len(margins)), key=margins.__getitem__, reverse=True):
-        if margins[hit] <= search_pass.threshold or len(starts) == spec.candidates:
+    for hit in sorted(passed, key=margins.__getitem__, reverse=True):
+        if len(starts) == spec.candidates:
             break
         pose = axis, origin, mirrored = search_pass.pose(templates.item(hit), windows.item(hit))
         near = spec.same_start * abs(axis)

@@ -182,13 +182,15 @@ class SearchPass:
         """Where the screen's features lie in the flattened mosaic, and each template's code.
 
         The offsets, int [templates, values], count from a window's top left cell, and read it
-        turned upright for that template. The codes are those of `UprightViews`.
+        turned upright for that template. The last few are zeros, which keep room for the code and
+        the margin. The codes are those of `UprightViews`.
         """
         order, rows, columns, codes = upright_views(self.spec.window, self.spec.rotations)
         height = sum(level.rows for level in self.levels)
         width = max(level.columns for level in self.levels)
         places = order[:, :, None] * (height * width) + (rows * width + columns)[:, None]
-        return places.reshape(len(places), -1), codes
+        spare = np.zeros((len(codes), codes.shape[1] + 1), int)
+        return np.hstack((places.reshape(len(places), -1), spare)), codes
 
     def cells(self, frame: Frame) -> np.ndarray:
         """This pass's mosaic of `frame`, float32 [CHANNELS, rows, columns]."""
@@ -212,8 +214,10 @@ class SearchPass:
         windows, (views, codes) = windows.take(columns), self._screen_offsets
         read = views.take(templates, axis=0)
         read += self.windows.corners.take(windows)[:, None]
-        parts = cells.take(read), codes.take(templates, axis=0), scores.take(pairs)[:, None]
-        return Hits(templates, windows, np.concatenate(parts, axis=1))
+        features = cells.take(read, mode="wrap")  # quicker than checking each index
+        features[:, -1 - codes.shape[1] : -1] = codes.take(templates, axis=0)
+        features[:, -1] = scores.take(pairs)
+        return Hits(templates, windows, features)
 
     def pose(self, template: int, window: int) -> Pose:
         """The pose of the hand that a template stands for, in one of this pass's windows."""
