@@ -18,7 +18,8 @@ SUBPIXELS = 32
 # A picture whose highlights (mean + 2 deviations) are under the grey level BRIGHT is brightened,
 # at most MAX_GAIN times, so that its edges and colours still count.
 BRIGHT, MAX_GAIN = 170, 6
-# On ARM, OpenCV 5's warp rounds halves the other way, and costs five times as much as its resize.
+# On ARM, OpenCV 5's warp rounds halves the other way, so it is no use there.
+# Its resize is far quicker, but is a grey level off, which moves some fits too far.
 _ARM = platform.machine().lower().startswith(("aarch", "arm"))
 _LINEAR, _REPEAT = cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
 
@@ -46,7 +47,7 @@ def mosaic(frame: Frame, levels: tuple[Level, ...], snapped: bool = False) -> np
 
     The levels are stacked one below the other, so that one convolution searches them all. Each is
     extended on the right to the width of the widest. If `snapped`, the levels must not be turned,
-    and each moves to the nearest edge of a pixel, which makes it far cheaper to resample on ARM.
+    and each moves to the nearest edge of a pixel.
     """
     shape, strips = _strips(levels, snapped)
     grey = np.empty(shape, np.uint8)
@@ -54,8 +55,6 @@ def mosaic(frame: Frame, levels: tuple[Level, ...], snapped: bool = False) -> np
         picture, out = frame.grey(octave), grey[rows]
         if not _ARM:
             cv2.warpAffine(picture, matrix, out.shape[::-1], out, WARP, _REPEAT)
-        elif snapped:
-            out[:] = _resized(picture, matrix, out.shape)
         else:
             maps = _grey_maps(complex(*matrix[:, 2]), complex(*matrix[:, 0]), out.shape)
             cv2.remap(picture, *maps, _LINEAR, out, _REPEAT)
@@ -94,24 +93,6 @@ def _strips(
         strips.append((slice(top * CELL, (top + count) * CELL + 2), octave, matrix))
         top += count
     return (top * CELL + 2, max(level.columns for level in levels) * CELL + 2), strips
-
-
-def _resized(picture: np.ndarray, matrix: np.ndarray, shape: Size) -> np.ndarray:
-    """uint8 of `shape` (h, w): the warp by a snapped level's `matrix`, to within a grey level.
-
-    ARM's quick resize needs whole numbers on both sides: SUBPIXELS samples to `span` pixels.
-    """
-    (step, _, x), (_, _, y) = matrix.tolist()
-    left, top = round(x + 0.5 - step / 2), round(y + 0.5 - step / 2)
-    span = round(step * SUBPIXELS)
-    down, across = (-(-side // SUBPIXELS) for side in shape)
-    x, y = min(max(left, 0), picture.shape[1] - 1), min(max(top, 0), picture.shape[0] - 1)
-    above, before = max(-top, 0), max(-left, 0)
-    part = picture[y : y + down * span, x : x + across * span]
-    below, after = down * span - len(part), across * span - part.shape[1]
-    part = cv2.copyMakeBorder(part, above, below, before, after, _REPEAT)
-    size = across * SUBPIXELS, down * SUBPIXELS
-    return cv2.resize(part[: down * span, : across * span], size)[: shape[0], : shape[1]]
 
 
 @lru_cache(maxsize=64)
