@@ -4,7 +4,14 @@ import numpy as np
 
 from palm_compiler.bundling.tolerances import rounded_step
 from palm_compiler.graphs.passes.shrink_weights import heavy_rows
-from palm_compiler.model.fitted import AnyTemplates, Checkpoint, Fitted, KernelMachine, RbfSvm
+from palm_compiler.model.fitted import (
+    BlockTemplates,
+    Checkpoint,
+    Fitted,
+    KernelMachine,
+    RbfSvm,
+    Templates,
+)
 from palm_runtime.device.probes import Probe, probe_output
 from palm_runtime.device.steps import distance
 from palm_runtime.engine import Engine
@@ -31,7 +38,10 @@ def _probe_range(model: Fitted) -> tuple[np.ndarray, np.ndarray]:
     if isinstance(model, RbfSvm):
         vectors = model.support_vectors * model.scale + model.mean
         return vectors.mean(axis=0), vectors.std(axis=0) / 2
-    if isinstance(model, AnyTemplates):
+    if isinstance(model, BlockTemplates):
+        # Wide, so that every code is over zero in some blocks.
+        return np.array([0.3]), np.array([1.0])
+    if isinstance(model, Templates):
         # All positive, so that a changed weight moves every margin one way, even in 8 bits.
         return np.array([0.3]), np.array([0.15])
     if not isinstance(model, KernelMachine):
