@@ -58,10 +58,17 @@ class Pose(NamedTuple):
         return op.gemm(self.axes, update.reshape(-1, 2), shape, transB=1)
 
 
+class Gates(NamedTuple):
+    """The `names` of the first stages' gates, which run only if `asked`, a bool [1]."""
+
+    names: tuple[str, ...]
+    asked: Tensor
+
+
 class Descent(NamedTuple):
     """The fitted `shape`, all the stages' `features` [1, d], and the last pose's `length`.
 
-    Unless `passed`, a bool [1], the gate has stopped it and the rest mean nothing.
+    Unless `passed`, a bool [1], a gate has stopped it and the rest mean nothing.
     """
 
     shape: Tensor
@@ -90,9 +97,9 @@ class Cascade:
         return times(shape[:, :4], axis * self._runtime.mean + origin, sign)
 
     def descend(
-        self, frame: Frame, shape: Tensor, sign: Tensor, run: RunGraph, gated: Tensor | None = None
+        self, frame: Frame, shape: Tensor, sign: Tensor, run: RunGraph, gates: Gates | None = None
     ) -> Descent:
-        """Move a shape through every stage. Where `gated`, a bool [1], the gate may stop it.
+        """Move a shape through every stage, unless one of the `gates` stops it.
 
         Stages whose patches have the same sizes share one loop, which keeps the model small.
         """
@@ -100,9 +107,10 @@ class Cascade:
 
         def update(stage: int, features: Tensor) -> list[Any]:
             passed: Any = [True]
-            if gated is not None and not stage:
+            if gates and stage < len(gates.names):
+                name = gates.names[stage]
                 (passed,) = choose(
-                    gated, lambda: [run("gate", features).reshape(1) > 0], lambda: [[True]]
+                    gates.asked, lambda: [run(name, features).reshape(1) > 0], lambda: [[True]]
                 )
             return [run(names[stage], features), passed]
 

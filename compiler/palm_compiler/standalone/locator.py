@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from palm_compiler.standalone.cascade import Cascade, Pose, picture_pose
+from palm_compiler.standalone.cascade import Cascade, Gates, Pose, picture_pose
 from palm_compiler.standalone.engine import Engine
 from palm_compiler.standalone.frame import Frame
 from palm_compiler.standalone.plan import Plan, plan
@@ -78,7 +78,7 @@ class Locator:
 
         def search_pass(index: Tensor, packed: Tensor) -> list[Tensor]:
             before = self.unpack(packed)
-            best = self._best(frame, self.starts(frame, index), before, index > 0)
+            best = self._best(frame, self.starts(frame, index), before, index)
             # A doubtful fit may have come from a start that was too large: try smaller ones once.
             retried = before.accepted
             if self.spec.search:
@@ -118,12 +118,11 @@ class Locator:
     def refine(self, frame: Frame, shape: Tensor, sign: Tensor, gated: Tensor | None = None) -> Fit:
         """Run the stages from `shape`, then the verifier.
 
-        Where `gated`, a bool [1], is true, a hopeless start ends after the first stage's features.
+        Where `gated`, a bool [1], is true, the gates may end a hopeless start early.
         """
         judge = self.spec.judge
-        descent = self.cascade.descend(
-            frame, shape, sign, self.engine.run, gated if judge else None
-        )
+        gates = Gates(judge.gate_names, gated) if judge and gated is not None else None
+        descent = self.cascade.descend(frame, shape, sign, self.engine.run, gates)
 
         def verified() -> list[Tensor]:
             margin = self.engine.run("verify", descent.features) if judge else 0.0
@@ -132,7 +131,7 @@ class Locator:
                 margin = constant(margin).reshape(2).take(close_up.to(int))
             return [self.pack(descent.shape, sign, margin, descent.length, descent.features).packed]
 
-        if gated is None or judge is None:
+        if gates is None:
             return self.unpack(*verified())
         return self.unpack(*choose(descent.passed, verified, lambda: [self.no_fit().packed]))
 
@@ -153,16 +152,19 @@ class Locator:
         longer = op.max([one.length, other.length])
         return lengths(one.middle - other.middle) < longer * self.spec.search.same_hand
 
-    def _best(self, frame: Frame, starts: Starts, best: Fit, gated: Tensor) -> Fit:
-        """The better of `best` and the fits from `starts`. `gated` is as in `refine`.
+    def _best(self, frame: Frame, starts: Starts, best: Fit, index: Tensor) -> Fit:
+        """The better of `best` and the fits from `starts`, those of the search pass `index`.
 
         Each round of the loop runs the cascade from the first start. A fit that needs another run
         puts the start for that in its own place; a finished one is compared with the best.
         """
-        judge = self.spec.judge
+        judge, later = self.spec.judge, index > 0
 
         def run(_: Tensor, table: Tensor, kind: Tensor, last: Tensor, best: Tensor) -> list[Any]:
             starts, is_first = Starts(table), kind < _RETRY
+            gated = later
+            if judge and judge.gate_under is not None:
+                gated = later | (starts.first_margin < judge.gate_under)
             fit = self.refine(frame, starts.first_shape, starts.first_sign, gated & is_first)
             retry = is_first & self.needs_retry(fit) if judge else constant([False])
             swap, final = constant([False]), fit

@@ -46,7 +46,7 @@ def exact_pitch(pitch: Tensor) -> Tensor:
     return op.round(pitch / unit) * unit
 
 
-def mosaic(frame: Frame, levels: Levels, snapped: bool = False) -> Tensor:
+def mosaic(frame: Frame, levels: Levels) -> Tensor:
     """The levels' channels, one below the other: float32 [1, CHANNELS, rows, columns]."""
     size = op.ceil(frame.size / levels.pitch.min()).clip(2)
     luma, red, _ = frame.colour(size).split(1, 1, 1)
@@ -60,11 +60,11 @@ def mosaic(frame: Frame, levels: Levels, snapped: bool = False) -> Tensor:
     mean = luma.mean()
     spread = op.sqrt(((luma - mean) * (luma - mean)).mean())
     gain = (BRIGHT / (mean + 2 * spread + 1)).clip(1, MAX_GAIN)
-    grey = op.round(_grey(frame, levels, snapped) * gain).clip(high=255)
+    grey = op.round(_grey(frame, levels) * gain).clip(high=255)
     return channels(grey, op.round((redness - NEUTRAL) * gain + NEUTRAL).clip(0, 255))
 
 
-def _grey(frame: Frame, levels: Levels, snapped: bool) -> Tensor:
+def _grey(frame: Frame, levels: Levels) -> Tensor:
     """float32 [rows * CELL + 2, columns * CELL + 2]: the pixels of all the levels' cells."""
     width = levels.width * CELL + 2
 
@@ -73,9 +73,6 @@ def _grey(frame: Frame, levels: Levels, snapped: bool) -> Tensor:
         picture = frame.grey(_octave(pitch))
         first = picture.place(corner.reshape(2, 1) - pitch * ((CELL + 1) / 2 / CELL))
         step = pitch * picture.zoom * (1 / CELL)
-        if snapped:
-            inset = step * 0.5 - 0.5
-            first = op.round(first - inset) + inset
         strip = stretch(picture.pixels, on_grid(first), step, join([width, rows * CELL + 2]))
         return [[True], join([above[:-2], strip])]
 

@@ -14,11 +14,12 @@ from palm_runtime.locate.pose import TYPICAL_RADIUS
 
 
 class Start(NamedTuple):
-    """A guess at a hand: its `pose` and `sign`, and its `shape` [2, points] in buffer pixels."""
+    """A guess at a hand: its `pose`, `sign` and `shape` [2, points], and the screen's margin."""
 
     pose: Pose
     sign: Tensor
     shape: Tensor
+    margin: Tensor
 
 
 class Screen:
@@ -42,4 +43,5 @@ class Screen:
         distances = lengths(hits.origins - origin) + lengths(hits.axes - axis) * TYPICAL_RADIUS
         # A hit is at no distance from itself, so it goes even if `same_start` is 0.
         near = distances <= lengths(hits.axes) * self._spec.same_start
-        return Start(pose, sign, shape), op.where(near & hits.signs.equals(sign), NEVER, margins)
+        others = op.where(near & hits.signs.equals(sign), NEVER, margins)
+        return Start(pose, sign, shape, margins.take(best)), others

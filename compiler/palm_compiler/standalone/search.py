@@ -33,7 +33,7 @@ def hits(search_pass: SearchPass, frame: Frame, engine: Engine) -> Hits:
     """The pairs of a window and a template that suit each other best."""
     spec, levels, most = search_pass.spec, search_pass.levels, search_pass.most_hits
     floor = search_pass.setting("hit_threshold")
-    cells = mosaic(frame, levels, spec.blocks)
+    cells = mosaic(frame, levels)
     scores = search_pass.run(engine, "search", cells)
     across = op.shape(scores)[3]
     level, row = levels.by_row

@@ -1,4 +1,4 @@
-"""Fits the verifier and the gate on what the search and the cascade really produce."""
+"""Fits the verifier and the gates on what the search and the cascade really produce."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from palm_runtime.images.frame import Frame
 from palm_runtime.locate.cascade import Cascade, Hands
 from palm_runtime.locate.judge import JudgeSpec
 from palm_runtime.locate.locator import start_hands
-from palm_runtime.locate.screen import propose
+from palm_runtime.locate.screen import Screened
 from palm_runtime.locate.search import SearchSpec, plan
 from palm_runtime.schema import Range
 
@@ -36,21 +36,23 @@ _MOST_LINEAR = 50_000  # fits for a linear SVM, whose solver takes 16 bytes for 
 
 @dataclass(frozen=True)
 class JudgeRecipe:
-    """A recipe's `[judge]` table: the verifier and the gate.
+    """A recipe's `[judge]` table: the verifier and the gates.
 
     Both learn from new scenes: `scenes` with a hand, and `empty` without. `kernel` sizes the
-    verifier; with `linear` it is a linear SVM of C `cost`. So is the gate, unless `gate` sizes
-    a kernel one.
+    verifier; with `linear` it is a linear SVM of C `cost`. So are the gates, unless `gate`
+    sizes kernel ones. `gates` and `gate_under` are the JudgeSpec's.
 
     The verifier accepts a raw margin over `strictness`, and is sure at `sure` beyond that. A kernel
     verifier can have a second margin, with `close_up_strictness`, for hands longer than
-    `close_up_from` times the root of the picture's area. The gate passes the share `gate_recall` of
-    the starts that end in a right fit. `back_strictness` and `together_strictness` move the judges'
-    `max_back` and `max_together`.
+    `close_up_from` times the root of the picture's area. Each gate passes the share `gate_recall`
+    of the starts that end in a right fit. `back_strictness` and `together_strictness` move the
+    judges' `max_back` and `max_together`.
     """
 
     kernel: KernelRecipe = KernelRecipe(40, 96, noise=0.4, decay=2e-3)  # noqa: RUF009
     gate: KernelRecipe | None = None
+    gates: Annotated[int, Range(1, 12)] = 1
+    gate_under: float | None = None
     scenes: Annotated[int, Range(1, 200_000)] = 20_000
     empty: Annotated[int, Range(0, 50_000)] = 12_000
     cost: Annotated[float, Range(1e-9, 1e3)] = 2e-5
@@ -71,8 +73,8 @@ class JudgeRecipe:
 class Trials(NamedTuple):
     """n fits: all their stages' `features` [n, d], their `errors` [n] and their `sizes` [n].
 
-    An error is over |AD|, and infinite where there is no hand or the fit has it mirrored. A size is
-    the fitted hand's length over the root of its picture's area.
+    An error is over |AD|. It is 1 where the fit has the hand mirrored, and infinite where there is
+    none. A size is the fitted hand's length over the root of its picture's area.
     """
 
     features: np.ndarray
@@ -102,7 +104,7 @@ def run_trials(
     jobs = [(scene.frame, scene) for scene in scenes] + [(frame, None) for frame in empty]
     for frame, scene in progress(jobs, "starts"):
         for search_pass in plan(search, frame.buffer_size, scene.min_hand if scene else None):
-            if starts := propose(search_pass, frame, engine)[: 2 if scene else None]:
+            if starts := Screened(search_pass, frame, engine).starts(2 if scene else None):
                 hands = start_hands(cascade, frame, starts)
                 frames += hands.frames
                 shapes.append(hands.shapes)
@@ -114,22 +116,25 @@ def run_trials(
     twice[: len(strays)] = True
     hands.shapes[twice] = cascade.mean_over(_descend(hands.where(twice), cascade, stages)[1][:, :4])
     features, fitted = _descend(hands, cascade, stages)
-    errors = [
-        valley_error(shape, scene.shape) if scene and scene.mirrored == mirror else np.inf
-        for shape, mirror, scene in zip(fitted, mirrored, sources, strict=True)
-    ]
+    errors = list(map(_error, fitted, mirrored, sources))
     lengths = np.abs(cascade.pose(hands._replace(shapes=fitted))[:, 0])
     sizes = lengths / np.sqrt([frame.size[0] * frame.size[1] for frame in frames])
     return Trials(features, np.array(errors), sizes)
 
 
+def _error(shape: np.ndarray, mirrored: bool, scene: Scene | None) -> float:
+    if scene is None:
+        return np.inf
+    return valley_error(shape, scene.shape) if scene.mirrored == mirrored else 1.0
+
+
 def fit_judge(
     trials: Trials, cascade: Cascade, recipe: JudgeRecipe, rng: np.random.Generator
 ) -> tuple[JudgeSpec, dict[str, Fitted]]:
-    """The verifier's spec, and the fitted `verify` and `gate` by their graphs' names.
+    """The verifier's spec, and the fitted verifier and gates by their graphs' names.
 
-    The verifier tells right fits from wrong ones. The gate sees only the first stage's features,
-    and tells right fits from those with no hand or the wrong side.
+    The verifier tells right fits from wrong ones. A gate sees only its own stage's features, and
+    tells right fits from those on no hand.
     """
     features, errors, _ = trials
     right, wrong = errors < _RIGHT, errors > _WRONG
@@ -144,10 +149,19 @@ def fit_judge(
         verify = linear_svm(svm, recipe.strictness)
     else:
         verify = _kernel_verifier(trials, right, right | wrong, recipe, rng)
-    first = features[:, : cascade.spec.feature_length(cascade.spec.stages[0])]
-    gate = _gate(first, right, right | np.isinf(errors), recipe, rng)
-    spec = JudgeSpec(recipe.sure, back=False, together=False, close_up_from=recipe.close_up_from)
-    return spec, {"verify": verify, "gate": gate}
+    spec = JudgeSpec(
+        recipe.sure,
+        back=False,
+        together=False,
+        close_up_from=recipe.close_up_from,
+        gates=recipe.gates,
+        gate_under=recipe.gate_under,
+    )
+    ends = np.cumsum([cascade.spec.feature_length(stage) for stage in cascade.spec.stages])
+    gated = zip(spec.gate_names, np.hsplit(features, ends[:-1]), strict=False)
+    clear = right | np.isinf(errors)
+    gates = {name: _gate(own, right, clear, recipe, rng) for name, own in gated}
+    return spec, {"verify": verify, **gates}
 
 
 def _gate(

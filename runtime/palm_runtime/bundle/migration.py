@@ -22,7 +22,13 @@ FORMAT_1_VALUES: Table = {
         "close_up": None,
         "blocks": False,
     },
-    "judge": {"hopeless": -0.8, "close_up_from": None, "mirror_doubt": -0.15},
+    "judge": {
+        "hopeless": -0.8,
+        "close_up_from": None,
+        "mirror_doubt": -0.15,
+        "gates": 1,
+        "gate_under": None,
+    },
     "quality": {
         "crowded_side": 10.0,
         "needs_valley_a": True,

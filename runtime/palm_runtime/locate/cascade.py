@@ -86,7 +86,7 @@ class Hands(NamedTuple):
     def take(self, rows: slice) -> "Hands":
         return Hands(self.frames[rows], self.shapes[rows], self.mirrored[rows])
 
-    def where(self, kept: np.ndarray) -> "Hands":
+    def where(self, kept: np.ndarray | list[bool]) -> "Hands":
         """Those for which `kept`, bool [n], is true."""
         frames, mirrored = list(compress(self.frames, kept)), list(compress(self.mirrored, kept))
         return Hands(frames, self.shapes[kept], mirrored)
@@ -123,20 +123,22 @@ class Cascade:
         self._layouts = list(map(self._layout, spec.stages))
         self._names = list(spec.graphs())
 
-    def descend(self, hands: Hands, run: RunGraph, gated: bool = False) -> Descent | None:
+    def descend(self, hands: Hands, run: RunGraph, gates: Sequence[str] = ()) -> Descent | None:
         """Move the hands through every stage. `run(name, features)` evaluates a graph.
 
-        If `gated`, the graph `gate` drops hopeless hands by the first stage's features, and the
-        result is None if it drops them all.
+        The graphs named in `gates`, one for each of the first stages, drop hopeless hands by their
+        stage's features. The result is None if they drop them all.
         """
-        seen = []
+        seen: list[np.ndarray] = []
         for stage, name in enumerate(self._names):
             features, axes = self.features(hands, stage)
-            if gated and not stage:
-                kept = run("gate", features)[:, 0] > 0
-                if not kept.any():
+            if stage < len(gates):
+                kept = [margin > 0 for (margin,) in run(gates[stage], features).tolist()]
+                if not any(kept):
                     return None
-                hands, features, axes = hands.where(kept), features[kept], axes[kept]
+                if not all(kept):
+                    hands, features, axes = hands.where(kept), features[kept], axes[kept]
+                    seen = [earlier[kept] for earlier in seen]
             hands = moved(hands, axes, run(name, features))
             seen.append(features)
         return Descent(hands, np.concatenate(seen, axis=1), axes)
@@ -172,33 +174,23 @@ class Cascade:
         return features, axes
 
     def _layout(self, stage: StagePatches) -> _Layout:
+        """A patch's centre is a point of the shape or a fixed place in its pose, and the pose is
+        linear in the shape, so one product gives all the `sites` that `describe` takes.
+
+        Without `aligned`, a row of shapes ends in the picture's axis and origin.
+        """
         count = len(self.mean)
-        identity, axis, origin = self._basis()
+        identity = np.eye(count + 2 * (not self.spec.aligned), dtype=np.complex64)
+        axis, origin = np.hsplit(self.pose_matrix if self.spec.aligned else identity[:, -2:], 2)
         parts, groups, column = [axis.repeat(count, axis=1), identity[:, :count] - origin], [], 0
         for patches in stage:
-            start = sum(part.shape[1] for part in parts)
-            parts.append(self.site_matrix(patches))
+            start, step = sum(part.shape[1] for part in parts), axis / patches.resolution
+            points = identity[:, [self.spec.points.index(name) for name in patches.points]]
+            anchors = axis * as_points(patches.anchors) + origin
+            parts.append(np.hstack((points, anchors, step, 1j * step)))
             sites = slice(start, start + parts[-1].shape[1])
             groups.append((patches.cell, sites, slice(column, column := column + patches.length)))
         return _Layout(np.hstack(parts), groups, self.spec.feature_length(stage))
-
-    def _basis(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The matrices that take a row of shapes to itself, to its axis and to its origin."""
-        identity = np.eye(len(self.mean) + 2 * (not self.spec.aligned), dtype=np.complex64)
-        axis, origin = np.hsplit(self.pose_matrix if self.spec.aligned else identity[:, -2:], 2)
-        return identity, axis, origin
-
-    def site_matrix(self, patches: Patches) -> np.ndarray:
-        """complex64 [points, k + 2]: `shapes @ this` is the `sites` that `describe` takes.
-
-        A patch's centre is a point of the shape or a fixed place in its pose, and the pose is
-        linear in the shape, so one product gives them all. Without `aligned` there are two more
-        rows, for the picture's axis and origin.
-        """
-        identity, axis, origin = self._basis()
-        points = identity[:, [self.spec.points.index(name) for name in patches.points]]
-        step = axis / patches.resolution
-        return np.hstack((points, axis * as_points(patches.anchors) + origin, step, 1j * step))
 
 
 def one_hand(frame: Frame, shape: np.ndarray, mirrored: bool) -> Hands:

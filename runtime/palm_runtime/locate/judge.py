@@ -18,8 +18,12 @@ class JudgeSpec:
     of view, and by the same standard a fist would pass as a hand. Such a hand is also fitted as the
     other hand. The better fit stays, and loses what the worse one's margin has over `mirror_doubt`.
 
-    `gate` drops hopeless starts by the first stage's features, and `follow` tracks a verified hand.
-    `back` and `together` say whether the model has the linear SVMs of those names.
+    Each of the first `gates` stages has a gate, which drops hopeless starts by that stage's
+    features. The first search pass's starts are too seldom false to pay for that, so they skip the
+    gates unless the screen's margin is under `gate_under`.
+
+    `follow` tracks a verified hand. `back` and `together` say whether the model has the linear SVMs
+    of those names.
     """
 
     sure: float
@@ -28,10 +32,22 @@ class JudgeSpec:
     hopeless: float = -0.8
     close_up_from: Annotated[float, Range(0.5, 3)] | None = None
     mirror_doubt: float = -0.15
+    gates: Annotated[int, Range(1, 12)] = 1
+    gate_under: float | None = None
 
     @property
     def complete(self) -> bool:
         return self.back and self.together
+
+    @property
+    def gate_names(self) -> tuple[str, ...]:
+        """The gates' graphs, in the order of their stages."""
+        return ("gate", *(f"gate_{stage}" for stage in range(1, self.gates)))
+
+    def gates_for(self, search_pass: int, margin: float) -> tuple[str, ...]:
+        """The gates that a start must pass, by its search pass's index and its screen's margin."""
+        weak = self.gate_under is not None and margin < self.gate_under
+        return self.gate_names if search_pass or weak else ()
 
     def is_close_up(self, length: float, size: tuple[int, int]) -> bool:
         """Whether the second margin judges a hand `length` pixels long, in a frame of `size`."""
@@ -41,8 +57,9 @@ class JudgeSpec:
     def graphs(self, cascade: CascadeSpec) -> Signatures:
         names = ["back"] * self.back + ["together"] * self.together
         changes = descriptor_length(cascade.stages[-1])
+        gated = zip(self.gate_names, cascade.stages, strict=False)
         return {
-            "gate": ((None, cascade.feature_length(cascade.stages[0])), (None, 1)),
+            **{name: ((None, cascade.feature_length(stage)), (None, 1)) for name, stage in gated},
             "verify": ((None, cascade.fit_length), (None, 2 if self.close_up_from else 1)),
             **dict.fromkeys(names, ((None, cascade.fit_length), (None, 1))),
             "follow": ((None, changes), (None, 2 * len(cascade.points))),

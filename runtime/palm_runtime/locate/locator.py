@@ -17,7 +17,7 @@ from palm_runtime.locate.cascade import (
 )
 from palm_runtime.locate.judge import JudgeSpec
 from palm_runtime.locate.pose import Pose, looks_mirrored, other_hand
-from palm_runtime.locate.screen import Start, propose
+from palm_runtime.locate.screen import Screened, Start
 from palm_runtime.locate.search import CLOSE_UP, SearchPass, SearchSpec, plan
 from palm_runtime.records import record
 
@@ -102,19 +102,20 @@ class Locator:
         """The better of `best` and the hands of one search pass; pass 0 has the largest hands."""
         search = self.spec.search
         if search is None:
-            start = Start(Pose(*picture_pose(frame), False), np.zeros_like(self.cascade.mean))
-            return self._best(frame, [start], best, False, known)
+            pose, move = Pose(*picture_pose(frame), False), np.zeros_like(self.cascade.mean)
+            return self._best(frame, [Start(pose, np.inf, move)], best, 0, known)
         if not (passes := self.plan_for(frame)):
             return None
         taken = [(fit.middle, search.same_hand * fit.length) for fit in known]
-        starts = propose(passes[index], frame, self.engine, taken)
-        # Only the starts of later passes are false often enough to pay for the gate.
-        gated = index > 0 and self.spec.judge is not None
-        best = self._best(frame, starts[:1], best, gated, known)
-        rivals = starts[1:]
-        if best and self.is_sure(best):
-            rivals = [start for start in rivals if _may_be_larger(start.pose, best, search)]
-        return self._best(frame, rivals, best, gated, known)
+        screened = Screened(passes[index], frame, self.engine, taken)
+        best = self._best(frame, screened.starts(1), best, index, known)
+        sure = best if best and self.is_sure(best) else None
+        if sure and screened.all_within(sure.middle, search.same_hand * sure.length):
+            return best
+        rivals = screened.starts()[1:]
+        if sure:
+            rivals = [start for start in rivals if _may_be_larger(start.pose, sure, search)]
+        return self._best(frame, rivals, best, index, known)
 
     def refine(self, frame: Frame, shape: np.ndarray, mirrored: bool) -> Fit:
         """Run the stages from `shape`, complex [points] in buffer pixels, then the verifier."""
@@ -145,12 +146,14 @@ class Locator:
         return passes
 
     def _best(
-        self, frame: Frame, starts: list[Start], best: Fit | None, gated: bool, known: Sequence[Fit]
+        self, frame: Frame, starts: list[Start], best: Fit | None, index: int, known: Sequence[Fit]
     ) -> Fit | None:
-        """Fit the starts. Of fits to one hand the surest wins; of two hands, the larger."""
+        """Fit starts of pass `index`. Of fits to one hand the surest wins; of two, the larger."""
         if not starts:
             return best
-        judge, fits = self.spec.judge, self._fits(start_hands(self.cascade, frame, starts), gated)
+        judge = self.spec.judge
+        gates = judge.gates_for(index, starts[0].margin) if judge else ()
+        fits = self._fits(start_hands(self.cascade, frame, starts), gates)
         for rank, fit in enumerate(sorted(fits, key=lambda fit: -fit.margin)):
             if rank == 0 and judge and judge.hopeless < fit.margin <= judge.sure:
                 # From the mean shape in its place, a right fit comes back and a wrong one seldom.
@@ -172,9 +175,9 @@ class Locator:
         better, worse = (other, fit) if other.margin > fit.margin else (fit, other)
         return better._replace(margin=max(better.margin - max(worse.margin - doubt, 0), 0))
 
-    def _fits(self, hands: Hands, gated: bool = False) -> list[Fit]:
-        """A fit for each hand that the gate passes."""
-        descent = self.cascade.descend(hands, self.engine.run, gated)
+    def _fits(self, hands: Hands, gates: Sequence[str] = ()) -> list[Fit]:
+        """A fit for each hand that all the `gates` pass."""
+        descent = self.cascade.descend(hands, self.engine.run, gates)
         if descent is None:
             return []
         hands, features, axes = descent
@@ -189,7 +192,7 @@ class Locator:
 
 def start_hands(cascade: Cascade, frame: Frame, starts: list[Start]) -> Hands:
     """The shapes that the screen proposes, as a batch for the cascade."""
-    shapes = [axis * (cascade.mean + move) + origin for (axis, origin, _), move in starts]
+    shapes = [axis * (cascade.mean + move) + origin for (axis, origin, _), _, move in starts]
     mirrored = [start.pose.mirrored for start in starts]
     return Hands([frame] * len(starts), np.array(shapes, np.complex64), mirrored)
 

@@ -42,22 +42,20 @@ def exact_pitch(pitch: float) -> float:
     return round(pitch / unit) * unit
 
 
-def mosaic(frame: Frame, levels: tuple[Level, ...], snapped: bool = False) -> np.ndarray:
+def mosaic(frame: Frame, levels: tuple[Level, ...]) -> np.ndarray:
     """The search's features for several levels of `frame`, float32 [CHANNELS, rows, columns].
 
     The levels are stacked one below the other, so that one convolution searches them all. Each is
-    extended on the right to the width of the widest. If `snapped`, the levels must not be turned,
-    and each moves to the nearest edge of a pixel.
+    extended on the right to the width of the widest.
     """
-    shape, strips = _strips(levels, snapped)
+    shape, strips = _strips(levels)
     grey = np.empty(shape, np.uint8)
-    for rows, octave, matrix in strips:
+    for rows, octave, matrix, grid in strips:
         picture, out = frame.grey(octave), grey[rows]
-        if not _ARM:
-            cv2.warpAffine(picture, matrix, out.shape[::-1], out, WARP, _REPEAT)
+        if _ARM:
+            cv2.remap(picture, *_grey_maps(*grid, out.shape), _LINEAR, out, _REPEAT)
         else:
-            maps = _grey_maps(complex(*matrix[:, 2]), complex(*matrix[:, 0]), out.shape)
-            cv2.remap(picture, *maps, _LINEAR, out, _REPEAT)
+            cv2.warpAffine(picture, matrix, out.shape[::-1], out, WARP, _REPEAT)
     size, whole, fraction = _colour_maps(levels, frame.buffer_size)
     small = frame.colour(size)
     redness = cv2.remap(cv2.extractChannel(small, 1), whole, fraction, _LINEAR, None, _REPEAT)
@@ -69,28 +67,31 @@ def mosaic(frame: Frame, levels: tuple[Level, ...], snapped: bool = False) -> np
     return channels(grey, redness)
 
 
-@lru_cache(maxsize=128)
-def _strips(
-    levels: tuple[Level, ...], snapped: bool
-) -> tuple[Size, list[tuple[slice, int, np.ndarray]]]:
-    """The shape of the mosaic's grey picture, and how to sample each level's strip of it.
+class _Strip(NamedTuple):
+    """The `rows` of the mosaic's grey picture that are sampled from the frame's level `octave`.
 
-    That is its rows, the frame's level to read, and the [2, 3] map from its pixels to that level's.
+    `matrix` [2, 3] maps their pixels to that level's. `grid` is its offset and step, as complex.
     """
+
+    rows: slice
+    octave: int
+    matrix: np.ndarray
+    grid: tuple[complex, complex]
+
+
+@lru_cache(maxsize=128)
+def _strips(levels: tuple[Level, ...]) -> tuple[Size, list[_Strip]]:
+    """The shape of the mosaic's grey picture, and each level's strip of it."""
     strips, top = [], 0
     for corner, pitch, count, _ in levels:
         step = pitch / CELL
-        first, octave = (
-            corner - step * (CELL + 1) / 2 * (1 + 1j),
-            level_for(abs(step) / FINEST_STEP),
-        )
-        first, step = (first + 0.5 + 0.5j) / 2**octave, step / 2**octave
-        x, y, half = first.real, first.imag, step.real / 2
-        if snapped:
-            x, y = round(x - half) + half, round(y - half) + half
-        x, y = round((x - 0.5) * SUBPIXELS) / SUBPIXELS, round((y - 0.5) * SUBPIXELS) / SUBPIXELS
+        octave = level_for(abs(step) / FINEST_STEP)
+        first = corner - step * (CELL + 1) / 2 * (1 + 1j)
+        first, step = (first + 0.5 + 0.5j) / 2**octave - (0.5 + 0.5j), step / 2**octave
+        x, y = (round(each * SUBPIXELS) / SUBPIXELS for each in (first.real, first.imag))
         matrix = np.array(((step.real, -step.imag, x), (step.imag, step.real, y)))
-        strips.append((slice(top * CELL, (top + count) * CELL + 2), octave, matrix))
+        rows = slice(top * CELL, (top + count) * CELL + 2)
+        strips.append(_Strip(rows, octave, matrix, (complex(x, y), step)))
         top += count
     return (top * CELL + 2, max(level.columns for level in levels) * CELL + 2), strips
 

@@ -12,33 +12,48 @@ from palm_runtime.locate.search import Disc, SearchPass
 
 
 class Start(NamedTuple):
-    """A guess at a hand: its pose, and the `move`, complex64 [points] in the hand frame, that takes
-    the mean shape to the proposed one.
+    """A guess at a hand: its pose, the screen's margin, and the `move`, complex64 [points] in the
+    hand frame, that takes the mean shape to the proposed one.
     """
 
     pose: Pose
+    margin: float
     move: np.ndarray
 
 
-def propose(
-    search_pass: SearchPass, frame: Frame, engine: Engine, taken: Sequence[Disc] = ()
-) -> list[Start]:
-    """The distinct starts of one search pass, best first, outside the discs that are `taken`."""
-    templates, windows, features = search_pass.hits(frame, engine, taken)
-    if not len(features):
-        return []
-    spec, output = search_pass.spec, engine.run("screen" + search_pass.suffix, features)
-    margins, threshold = output[:, 0].tolist(), search_pass.threshold
-    passed = [hit for hit, margin in enumerate(margins) if margin > threshold]
-    starts: list[Start] = []
-    for hit in sorted(passed, key=margins.__getitem__, reverse=True):
-        if len(starts) == spec.candidates:
-            break
-        pose = axis, origin, mirrored = search_pass.pose(templates.item(hit), windows.item(hit))
-        near = spec.same_start * abs(axis)
-        for other, _ in starts:
-            if other.mirrored == mirrored and other.distance(axis, origin) < near:
-                break
-        else:
-            starts.append(Start(pose, output[hit, 1:].view(np.complex64)))
-    return starts
+class Screened:
+    """The hits of one search pass that the screen passes, outside the discs that are `taken`."""
+
+    def __init__(
+        self, search_pass: SearchPass, frame: Frame, engine: Engine, taken: Sequence[Disc] = ()
+    ) -> None:
+        self._pass = search_pass
+        self._templates, self._windows, features = search_pass.hits(frame, engine, taken)
+        self._passed: list[int] = []  # best first
+        if len(features):
+            self._output = engine.run("screen" + search_pass.suffix, features)
+            margins = self._output[:, 0]
+            passed = (margins > search_pass.threshold).nonzero()[0].tolist()
+            self._passed = sorted(passed, key=margins.tolist().__getitem__, reverse=True)
+
+    def starts(self, most: int | None = None) -> list[Start]:
+        """The distinct starts, best first: the search's `candidates`, or only the `most` best."""
+        spec, starts = self._pass.spec, list[Start]()
+        for hit in self._passed:
+            pose = self._pass.pose(self._templates.item(hit), self._windows.item(hit))
+            axis, origin, mirrored = pose
+            near = spec.same_start * abs(axis)
+            for other, _, _ in starts:
+                if other.mirrored == mirrored and other.distance(axis, origin) < near:
+                    break
+            else:
+                output = self._output[hit]
+                starts.append(Start(pose, output.item(0), output[1:].view(np.complex64)))
+                if len(starts) in (most, spec.candidates):
+                    break
+        return starts
+
+    def all_within(self, centre: complex, radius: float) -> bool:
+        """Whether every start lies in this disc. Listing them takes far longer."""
+        middles = self._pass.windows.middles.take(self._windows).tolist()
+        return all(abs(middles[hit] - centre) <= radius for hit in self._passed)

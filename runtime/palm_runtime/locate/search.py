@@ -194,7 +194,7 @@ class SearchPass:
 
     def cells(self, frame: Frame) -> np.ndarray:
         """This pass's mosaic of `frame`, float32 [CHANNELS, rows, columns]."""
-        return mosaic(frame, self.levels, snapped=self.spec.blocks)
+        return mosaic(frame, self.levels)
 
     def hits(self, frame: Frame, engine: Engine, taken: Sequence[Disc] = ()) -> Hits:
         """The best hits in `frame`, less the windows whose middles lie in a `taken` disc.

@@ -77,14 +77,11 @@ def _first_pass(frame):
 # From colour, the runtime rounds luma twice and the model once. From grey, the pixels are the same.
 @pytest.mark.parametrize(("pixels", "limit"), [("grey", 0.004), ("bgr", 0.03)])
 @pytest.mark.parametrize("gain", [1, 0.3])
-@pytest.mark.parametrize("snapped", [False, True])
-def test_the_mosaic_is_the_runtimes(gain, pixels, limit, snapped):
+def test_the_mosaic_is_the_runtimes(gain, pixels, limit):
     image = np.uint8(hand() * gain)
-    (ours,) = lowered(
-        lambda frame: mosaic.mosaic(frame, _first_pass(frame).levels, snapped), pixels
-    )(image)
+    (ours,) = lowered(lambda frame: mosaic.mosaic(frame, _first_pass(frame).levels), pixels)(image)
     levels = runtime_plan(SPEC.search, (640, 480), None)[0].levels
-    expected = runtime_mosaic(same_pixels(image, pixels), levels, snapped)
+    expected = runtime_mosaic(same_pixels(image, pixels), levels)
     assert np.abs(ours[0] - expected).mean(axis=(1, 2)).max() < limit
     assert np.abs((ours[0] - expected).mean(axis=(1, 2))).max() < 0.005  # no bias
 

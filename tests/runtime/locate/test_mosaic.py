@@ -17,8 +17,7 @@ def textured(size):
 
 @pytest.mark.parametrize("region", [None, Region(90, 70, 95, 75)])
 @pytest.mark.parametrize("size", [(640, 480), (101, 333), (1921, 1081), (97, 80)])
-@pytest.mark.parametrize("snapped", [False, True])
-def test_arms_remap_gives_the_pixels_of_the_warp(finder, monkeypatch, size, region, snapped):
+def test_arms_remap_gives_the_pixels_of_the_warp(finder, monkeypatch, size, region):
     frame, locator = textured(size), RegionLocator(finder.locator, 0.3)
     locator.region = region
     monkeypatch.setattr(mosaic, "channels", lambda grey, _: grey.astype(int))
@@ -27,7 +26,7 @@ def test_arms_remap_gives_the_pixels_of_the_warp(finder, monkeypatch, size, regi
         pictures = []
         for arm in (False, True):
             monkeypatch.setattr(mosaic, "_ARM", arm)
-            pictures.append(mosaic.mosaic(frame, search_pass.levels, snapped))
+            pictures.append(mosaic.mosaic(frame, search_pass.levels))
         # Only a level that falls on a half may be rounded the other way.
         assert np.abs(pictures[0] - pictures[1]).max() <= 1
         assert np.abs(pictures[0] - pictures[1]).mean() < 0.3
