@@ -11,7 +11,7 @@ from palm_compiler.solvers.adam import Adam
 _RATE = 0.004
 # Against overfitting: the noise on each standardised cell, and the share of the weights that each
 # step takes off.
-_NOISE, _DECAY = 0.3, 4e-4
+_NOISE, _DECAY = 0.15, 2e-4
 _NOISY_BLOCKS = 1 << 16
 _ODDS_PER_MARGIN = 4  # log odds. It gives margins about the range that an SVM's have
 

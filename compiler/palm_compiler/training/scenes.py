@@ -14,6 +14,7 @@ from palm_compiler.progress import progress
 from palm_compiler.training import augment
 from palm_compiler.training.augment import Cutout
 from palm_compiler.training.infrared import scanner
+from palm_compiler.training.patterns import pattern
 from palm_compiler.training.shapes import Labelled
 from palm_runtime.images.frame import Frame
 from palm_runtime.locate.cascade import Hands, picture_pose
@@ -37,7 +38,8 @@ class SceneRecipe:
 
     `drawn` hands join the photos. Hands lean up to `tilt` degrees from the camera. The share
     `close_ups` of a spread hand's scenes show only a palm and stubs of fingers. The share
-    `infrared` of those, and a sixth as many of the others, look as a vein scanner sees them.
+    `infrared` of those, and a sixth as many of the others, look as a vein scanner sees them. The
+    share `patterns` of all the backgrounds are drawn stripes, checks or clutter.
     """
 
     per_hand: Annotated[int, Range(1, 200)] = 40
@@ -47,6 +49,7 @@ class SceneRecipe:
     tilt: Annotated[float, Range(1, 60)] = 45.0
     close_ups: Annotated[float, Range(0, 1)] = 0.0
     infrared: Annotated[float, Range(0, 1)] = 0.0
+    patterns: Annotated[float, Range(0, 1)] = 0.0
 
 
 class Scene(NamedTuple):
@@ -143,9 +146,16 @@ def empty_scenes(
             cutout = Cutout(picture, None, complex(width / 2, height), complex(width / 2, 0))
             picture = _placed(cutout, np.empty(0, complex), pool, fewer, rng)[0]
         else:
-            picture = augment.photograph(augment.background(pool, _EMPTY_SIZE, rng), rng)
+            picture = augment.photograph(_background(pool, _EMPTY_SIZE, recipe, rng), rng)
         frames.append(_frame(picture))
     return frames
+
+
+def _background(
+    pool: Sequence[np.ndarray], size: augment.Size, recipe: SceneRecipe, rng: np.random.Generator
+) -> np.ndarray:
+    photo = augment.background(pool, size, rng)
+    return pattern(photo, rng) if rng.random() < recipe.patterns else photo
 
 
 def _is_scenery(photo: Photo) -> bool:
@@ -206,7 +216,7 @@ def _placed(
     if close_up:
         seen = apply(matrix, gaps)
         matrix = similarity(1, shift_inside(seen, (width, height), _STUB * length)) @ matrix
-    scene = augment.background(pool, (width, height), rng)
+    scene = _background(pool, (width, height), recipe, rng)
     picture = augment.composite(cutout, matrix, scene, rng)
     if rng.random() < recipe.infrared / (1 if close_up else 6):
         lit = (

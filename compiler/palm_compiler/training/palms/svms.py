@@ -19,7 +19,7 @@ from palm_runtime.schema import Range
 
 # The raw margin at which each SVM says yes, chosen on held-out photos. It goes into the bias.
 _LEVELS = {
-    "covered": -0.15,
+    "covered": -0.35,
     "blurred": -0.3,
     "back_skin": -0.15,
     "back_shape": -0.15,

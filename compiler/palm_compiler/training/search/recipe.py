@@ -28,7 +28,8 @@ class SearchRecipe:
     each block instead, and are fitted together, with `steps` of descent in each round.
 
     `screen` and `close_up_screen` size the kernel screens. With `linear`, each screen is a linear
-    SVM and a ridge regression instead.
+    SVM and a ridge regression instead. A draft of each is fitted on the share `draft` of the
+    pictures, and picks the negatives of the rest.
     """
 
     layout: SearchSpec
@@ -41,6 +42,7 @@ class SearchRecipe:
     rank: Annotated[int, Range(2, 64)] = 16
     screen: KernelRecipe = KernelRecipe(48, 192, 16)  # noqa: RUF009
     close_up_screen: KernelRecipe = KernelRecipe(32, 128, 24)  # noqa: RUF009
+    draft: Annotated[float, Range(0.01, 1)] = 1.0
     linear: bool = False
 
     def __post_init__(self) -> None:

@@ -1,32 +1,28 @@
 """Fits the screen on the hits that the templates really give."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress, islice, repeat
+from itertools import compress
 
 import numpy as np
 
-from palm_compiler.data.errors import DataError
 from palm_compiler.model.fitted import Fitted, KernelMachine, SvmAndRegressor
-from palm_compiler.progress import progress
-from palm_compiler.solvers.kernel import Targets, fit_kernel
+from palm_compiler.solvers.kernel import KernelRecipe, Targets, fit_kernel
 from palm_compiler.solvers.svm import linear_svm, train_linear
 from palm_compiler.training.cascade import weighted_ridge
 from palm_compiler.training.scenes import Scene, truth
 from palm_compiler.training.search.blocks import fit_block_templates
+from palm_compiler.training.search.hits import HitSamples
 from palm_compiler.training.search.linear import fit_linear_templates
-from palm_compiler.training.search.recipe import SearchRecipe, lenient, reach_for, search_engine
+from palm_compiler.training.search.recipe import SearchRecipe, lenient, search_engine
 from palm_runtime.engine import Engine
 from palm_runtime.errors import OptionError
 from palm_runtime.images.frame import Frame
 from palm_runtime.locate.cascade import Cascade
-from palm_runtime.locate.pose import Pose
-from palm_runtime.locate.search import CLOSE_UP, SearchPass, SearchSpec, plan
+from palm_runtime.locate.search import CLOSE_UP
 
-# A hit is on the hand within _ON hand lengths of it, and off it beyond _OFF. Others are not used.
-_ON, _OFF = 0.2, 0.32
-_EACH_KIND = 4  # the most hits kept on a scene's hand, and the most kept off it
-_EACH_EMPTY = 24  # the most hits kept of a hand-free scene
+_DRAFT = KernelRecipe(32, 64, 10)
 _LINEAR_COST, _LINEAR_RIDGE = 0.01, 30.0
 
 
@@ -76,33 +72,22 @@ def fit_screen(
 
     `engine` runs the fitted templates, whose hits on `scenes` and `empty` are the samples. A hit
     near the true pose is positive, and its moves lead to the true shape, in the hit's hand frame.
+
+    Most hits off a hand are easy. So a draft is fitted on the first pictures, and of the other
+    pictures' negatives it picks those that it gets most wrong.
     """
-    spec, features = lenient(recipe.layout), []
-    moves: list[np.ndarray | None] = []  # None off a hand
-    poses = cascade.pose(truth(scenes)).tolist()
-    for scene, (axis, origin) in zip(progress(scenes, "hits"), poses, strict=True):
-        hand, on, off = Pose(axis, origin, scene.mirrored), 0, 0
-        for row, hit in _hits(scene.frame, reach_for(spec, scene.min_hand), spec, engine, rng):
-            distance = hand.distance(hit.axis, hit.origin) / abs(axis)
-            if hit.mirrored != hand.mirrored or distance > _OFF:
-                if (off := off + 1) <= _EACH_KIND:
-                    features.append(row.astype(np.float16))
-                    moves.append(None)
-            elif distance < _ON and (on := on + 1) <= _EACH_KIND:
-                features.append(row.astype(np.float16))
-                moves.append((scene.shape - hit.origin) / hit.axis - cascade.mean)
-    for frame in progress(empty, "hand-free hits"):
-        for row, _ in islice(_hits(frame, None, spec, engine, rng), _EACH_EMPTY):
-            features.append(row.astype(np.float16))
-            moves.append(None)
-    labels = np.array([move is not None for move in moves], bool)
-    if not labels.any():
-        raise DataError("the search's templates found no hand; check the labels")
-    wanted = np.zeros((len(labels), len(cascade.mean)), np.complex64)
-    wanted[labels] = [move for move in moves if move is not None]
+    samples = HitSamples(cascade, lenient(recipe.layout), engine, rng)
+    first_scenes, first_empty = (math.ceil(len(each) * recipe.draft) for each in (scenes, empty))
+    samples.add(scenes[:first_scenes], empty[:first_empty])
+    if recipe.draft < 1:
+        features, labels, _, _ = samples.arrays()
+        draft = fit_kernel(features, Targets(labels), _DRAFT, rng)
+        samples.add(scenes[first_scenes:], empty[first_empty:], draft)
+    features, labels, moves, worth = samples.arrays()
+    del samples
     if recipe.linear:
-        return _linear_screen(np.array(features, np.float32), labels, wanted.view("f4"))
-    return fit_kernel(np.array(features), Targets(labels, wanted.view("f4")), recipe.screen, rng)
+        return _linear_screen(features.astype(np.float32), labels, moves)
+    return fit_kernel(features, Targets(labels, moves, worth), recipe.screen, rng)
 
 
 def _linear_screen(features: np.ndarray, labels: np.ndarray, moves: np.ndarray) -> SvmAndRegressor:
@@ -110,15 +95,3 @@ def _linear_screen(features: np.ndarray, labels: np.ndarray, moves: np.ndarray) 
     penalty = np.full(features.shape[1], _LINEAR_RIDGE)
     regressor = weighted_ridge(features[labels], moves[labels], np.ones(labels.sum()), penalty)
     return SvmAndRegressor.of(linear_svm(train_linear(features, labels, _LINEAR_COST)), regressor)
-
-
-def _hits(
-    frame: Frame, min_hand: float | None, spec: SearchSpec, engine: Engine, rng: np.random.Generator
-) -> Iterator[tuple[np.ndarray, Pose]]:
-    """Yield the features [d] and pose of every hit in all search passes, in random order."""
-    found: list[tuple[np.ndarray, SearchPass, int, int]] = []
-    for search_pass in plan(spec, frame.buffer_size, min_hand):
-        templates, windows, features = search_pass.hits(frame, engine)
-        found += zip(features, repeat(search_pass), templates.tolist(), windows.tolist())
-    for i in rng.permutation(len(found)).tolist():
-        yield found[i][0], SearchPass.pose(*found[i][1:])
