@@ -56,7 +56,8 @@ def trace(
     if spec.judge:
         first = fit._replace(shape=start.astype(np.complex64))
         hands = one_hand(frame, first.shape, mirrored)
-        recorder.run("gate", locator.cascade.features(hands, 0)[0])
+        for stage, name in enumerate(spec.judge.gate_names[: len(spec.cascade.stages)]):
+            recorder.run(name, locator.cascade.features(hands, stage)[0])
         for name in ["back"] * spec.judge.back + ["together"] * spec.judge.together:
             recorder.run(name, fit.features)
         follower = Follower(locator.cascade, recorder, spec.stream)
@@ -73,8 +74,10 @@ def trace(
     corners = RoiPlacer(spec.roi, spec.cascade).corners(start, "default")
     steps["roi"] = thumbnail(cut_roi(frame, corners, 32))
     # With the start as its shape, the cascade's scatter does not reach the ROI or its judges.
-    palm = Describer(spec, recorder).describe(frame, fit._replace(shape=start.astype(np.complex64)))
-    steps["quality"] = np.array(palm.quality)
+    describer, placed = Describer(spec, recorder), fit._replace(shape=start.astype(np.complex64))
+    steps["quality"] = np.array(describer.describe(frame, placed).quality)
+    # A real margin scatters so much that a wrong formula could hide in it.
+    steps["score"] = np.array(describer.describe(frame, placed._replace(margin=2.0)).score)
     if spec.mask:
         steps["mask picture"] = thumbnail(hand_mask(frame, fit.shape, spec.mask, recorder))
     if spec.segmenter:

@@ -52,7 +52,7 @@ def test_judges_fitted_from_nothing_see_a_card(built_in, photos, linear, kind):
     ticks = [{"facing": "back"}, {"fingers": "together"}, {}, {}, {}, {}, {}, {}]
     hands = [photo for photo in photos if photo.hand]
     hands = [replace(p, hand=replace(p.hand, **ticks[i % 8])) for i, p in enumerate(hands)]
-    recipe, small = load_recipe("quick"), KernelRecipe(8, 16, noise=0.1)
+    recipe, small = load_recipe("quick"), KernelRecipe(16, 32, epochs=200, noise=0.1)
     judge, quality = replace(recipe.judge, linear=linear), QualityRecipe(1500, 200, small, small)
     recipe = replace(recipe, judge=judge, quality=quality)
     model = fit_quality(built_in, hands, recipe, np.random.default_rng(0))

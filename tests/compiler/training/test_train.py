@@ -78,9 +78,9 @@ def test_the_stage_regression_is_scikit_learn_s():
     [
         ("scale_step", "scale_stop", "did you mean 'scale_step'"),
         ("rotations = 16", "rotations = 18", "multiple of 4"),
-        ("window = 8", "window = 7\nblocks = true", "even number"),
+        ("window = 8", "window = 7", "even number"),
         ("window = 8", 'window = "8"', "expected a whole number"),
-        ("cell = 3", 'cell = "3"', "expected a number"),
+        ("cell = 2.8", 'cell = "2.8"', "expected a number"),
         ('"ring_lower",', '"ring_lowr",', "did you mean 'ring_lower'"),
     ],
 )

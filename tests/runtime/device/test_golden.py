@@ -86,7 +86,10 @@ BREAKS = {
     "ROI flipped": (in_result("roi", np.fliplr), "right hand"),
     "ROI upside down": (in_result("roi", np.flipud), "right hand"),
     "mask inverted": (in_result("mask", np.invert), "left hand"),
-    "score is the margin": (in_result("score", lambda s: np.arctanh(2 * s - 1)), "right hand"),
+    "score is the margin": (
+        in_result("score", lambda s: np.arctanh(2 * s - 1)),
+        "golden/right.jpg",
+    ),
     "quality halved": (in_result("quality", lambda value: value / 2), "golden/right.jpg"),
     "never blurred": (never(Problem.BLURRED), "blurred"),
     "never too dark": (never(Problem.TOO_DARK), "dim"),

@@ -31,7 +31,7 @@ def test_the_larger_of_two_hands_wins(finder, seed, small):
 
 
 def test_min_hand_sets_how_far_the_search_goes(finder):
-    picture = draw_hand(1, (1280, 960), length=100, centre=500 + 400j)[0]
+    picture = draw_hand(1, (1280, 960), length=85, centre=500 + 400j)[0]
     assert not finder.find(picture).found
     assert PalmFinder(min_hand=0.08).find(picture).found
 
@@ -84,9 +84,8 @@ def test_a_close_up_is_also_tried_as_the_other_hand(finder, monkeypatch, rival, 
     refine = finder.locator.refine
 
     def scripted(frame, shape, mirrored):
-        return refine(frame, shape, mirrored)._replace(
-            margin=rival + 1 if mirrored and rival >= 0 else -1
-        )
+        fit = refine(frame, shape, mirrored)
+        return fit._replace(margin=rival + 1 if rival >= 0 else -1) if mirrored else fit
 
     assert finder.locator.is_sure(finder.locator.find(Frame(picture)))
     monkeypatch.setattr(finder.locator, "refine", scripted)
