@@ -36,10 +36,11 @@ def _figure(value: float) -> str:
 def plot(rows: list[Row], model: str) -> Figure:
     figure = Figure((8, 0.9 + 0.38 * len(rows)), layout="constrained")
     axes = figure.subplots()
-    bars = axes.barh([row.name for row in rows], [row.peer.mean / row.ours.mean for row in rows])
+    gains = [row.peer.mean / row.ours.mean - 1 for row in rows]
+    bars = axes.barh([row.name for row in rows], gains, left=1)
+    axes.set_xscale("log")
     labels = [f"{_figure(r.ours.mean)} against {_figure(r.peer.mean)} {r.unit}" for r in rows]
     axes.bar_label(bars, labels, padding=4, fontsize="small")
-    axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xlabel(f"MediaPipe {model} over palmedge, by the mean")
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.margins(x=0.4)
