@@ -17,6 +17,11 @@ def similarity(gain: complex, offset: complex = 0) -> np.ndarray:
     )
 
 
+def whole_pixels(points: complex | np.ndarray) -> np.ndarray:
+    """Complex points [...] as int32 (x, y) [..., 2], which OpenCV draws with."""
+    return np.stack((np.real(points), np.imag(points)), axis=-1).round().astype(np.int32)
+
+
 def resized(
     picture: np.ndarray, factor: float, method: int = cv2.INTER_AREA
 ) -> tuple[np.ndarray, np.ndarray]:

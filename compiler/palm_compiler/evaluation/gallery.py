@@ -10,6 +10,7 @@ import numpy as np
 from palm_compiler.data.metrics import hand_axis
 from palm_compiler.evaluation.scoring import Finder, Record
 from palm_compiler.evaluation.views import load_scene, view
+from palm_compiler.geometry import whole_pixels
 
 CASES = 10
 SIDE = 360
@@ -96,7 +97,7 @@ def _box(record: Record, shape: tuple[int, ...]) -> tuple[slice, slice]:
 
 def _draw_valleys(canvas: np.ndarray, valleys: np.ndarray, colour: tuple, radius: int) -> None:
     """Draw the valleys joined from A to D, so that a mirrored or turned fit shows."""
-    points = (np.stack((valleys.real, valleys.imag), axis=1) * 2**_SHIFT).round().astype(np.int32)
+    points = whole_pixels(valleys * 2**_SHIFT)
     cv2.polylines(canvas, [points], False, colour, 2, cv2.LINE_AA, _SHIFT)
     for point in points.tolist():
         cv2.circle(canvas, point, radius << _SHIFT, colour, 2, cv2.LINE_AA, _SHIFT)

@@ -100,8 +100,7 @@ class SvmAndRegressor:
 
 
 Stage = Regressor | KernelMachine
-AnyTemplates = Templates | BlockTemplates
-Fitted = Stage | AnyTemplates | LinearSvm | RbfSvm | SvmAndRegressor
+Fitted = Stage | Templates | BlockTemplates | LinearSvm | RbfSvm | SvmAndRegressor
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from palm_compiler.geometry import apply, similarity
+from palm_compiler.geometry import apply, similarity, whole_pixels
 
 Size = tuple[int, int]
 _SWAP = 0.55  # share of pictures in which the hand is cut out and put on another background
@@ -102,7 +102,7 @@ def cover_fingertips(
     up = (tip - wrist) * np.exp(1j * rng.normal(0, 0.2))
     corners = wrist + up * (rng.uniform(0.7, 0.95) + np.array([-3j, 3j, 3 + 3j, 3 - 3j]))
     colour = np.add(cv2.mean(picture)[:3], rng.normal(0, 40))
-    cv2.fillConvexPoly(picture, _pixels(corners), colour.tolist(), cv2.LINE_AA)
+    cv2.fillConvexPoly(picture, whole_pixels(corners), colour.tolist(), cv2.LINE_AA)
 
 
 def _draw_forearm(
@@ -113,17 +113,12 @@ def _draw_forearm(
     The skin's colour comes from `front`, the warped photo.
     """
     up = tip - wrist
-    x, y = np.clip(_pixels(wrist + 0.12 * up), 0, np.subtract(front.shape[1::-1], 1))
+    x, y = np.clip(whole_pixels(wrist + 0.12 * up), 0, np.subtract(front.shape[1::-1], 1))
     colour = front[y, x] * rng.uniform(0.75, 1.02) if rng.random() < 0.8 else rng.uniform(0, 255, 3)
     half, away = 1j * up * rng.uniform(0.14, 0.18), -2 * up * np.exp(1j * rng.normal(0, 0.25))
     top = wrist + 0.1 * up
     corners = np.array([top - half, top + half, top + away + 1.8 * half, top + away - 1.8 * half])
-    cv2.fillConvexPoly(scene, _pixels(corners), colour.tolist(), cv2.LINE_AA)
-
-
-def _pixels(points: complex | np.ndarray) -> np.ndarray:
-    """Complex points [...] as int32 (x, y) [..., 2]."""
-    return np.stack((np.real(points), np.imag(points)), axis=-1).round().astype(np.int32)
+    cv2.fillConvexPoly(scene, whole_pixels(corners), colour.tolist(), cv2.LINE_AA)
 
 
 def camouflaged(

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from palm_compiler.geometry import whole_pixels
+
 # BGR gains of cameras that have no infrared filter: grey, pink and violet.
 _TINTS = np.array([[1, 1, 1], [1, 1, 1], [0.92, 0.74, 1.1], [1.15, 0.72, 0.95]], np.float32)
 
@@ -26,8 +28,7 @@ def scanner(
     if wrist is not None:
         away = (wrist - centre) / abs(wrist - centre) * length * np.exp(1j * rng.normal(0, 0.15))
         corners = wrist + away * np.array([-0.1 - 0.15j, -0.1 + 0.15j, 1.5 + 0.24j, 1.5 - 0.24j])
-        outline = np.stack((corners.real, corners.imag), axis=1).round().astype(np.int32)
-        arm = cv2.fillConvexPoly(np.zeros_like(hand), outline, [255]) > hand
+        arm = cv2.fillConvexPoly(np.zeros_like(hand), whole_pixels(corners), [255]) > hand
         skin[arm], inside[arm] = 1, 1
     # Infrared goes deep into skin: every tone is equally bright, and the creases fade.
     soft = cv2.GaussianBlur(skin, (0, 0), length * rng.uniform(0.003, 0.012))

@@ -6,7 +6,7 @@ Pictures are uint8 BGR [h, w, 3], and sizes are (width, height).
 import cv2
 import numpy as np
 
-from palm_compiler.geometry import similarity
+from palm_compiler.geometry import similarity, whole_pixels
 from palm_compiler.training.augment import Size, random_tilt
 
 _BAND = 2, 40  # the typical width of a stripe, in pixels
@@ -52,8 +52,7 @@ def _heap(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     middles = rng.random((count, 2)) @ [width, 1j * height]
     for middle, half, colour in zip(middles, halves, _colours(count, rng).tolist(), strict=True):
         thin = rng.uniform(0.15, 1) ** 2
-        ends = middle + half * (_BOX.real + 1j * thin * _BOX.imag)
-        corners = ends.view(float).reshape(4, 2).round().astype(np.int32)
+        corners = whole_pixels(middle + half * (_BOX.real + 1j * thin * _BOX.imag))
         if rng.random() < 0.6:
             cv2.fillConvexPoly(picture, corners, colour, cv2.LINE_AA)
         else:

@@ -6,6 +6,8 @@ from functools import cache
 import cv2
 import numpy as np
 
+from palm_compiler.geometry import whole_pixels
+
 _NOISE_SIDE = 1024
 _SUBPIXEL_BITS = 3
 
@@ -97,7 +99,7 @@ class Canvas:
 
     def _fixed(self, points: np.ndarray) -> np.ndarray:
         placed = self.place(points) * 2**_SUBPIXEL_BITS
-        return np.stack((placed.real, placed.imag), axis=-1).round().astype(np.int32)
+        return whole_pixels(placed)
 
 
 def tinted(shade: np.ndarray, colour: np.ndarray) -> np.ndarray:
